@@ -1,6 +1,7 @@
 """Interrupted, crowded and clustered runs must end as an undisturbed one does."""
 
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -11,7 +12,7 @@ import pandas as pd
 import psutil
 import pytest
 from browsing import free_port
-from helpers import command, hyperviz, train, write_cohort
+from helpers import ROOT, command, hyperviz, train, write_cohort
 
 from hyperviz.runs.folder import Run
 
@@ -147,23 +148,36 @@ def test_a_changed_file_never_joins_a_run_even_through_a_kept_cache(tmp_path, mo
         train(table, tmp_path / "run", **SETTINGS)
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_local_predictions(table, undisturbed, tmp_path):
+def documented_cluster(port):
+    text = (ROOT / "docs" / "scale.md").read_text().replace("\\\n", "").replace("8786", str(port))
+    return [line.split() for line in re.findall(r"^(dask .*) &$", text, re.MULTILINE)]
+
+
+def listening(*parents):
+    family = {p.pid for parent in parents for p in [parent, *parent.children(recursive=True)]}
+    sockets = psutil.net_connections()
+    return {s.laddr for s in sockets if s.pid in family and s.status == psutil.CONN_LISTEN}
+
+
+def test_the_documented_cluster_stays_on_loopback_and_outlives_a_worker(
+    table, undisturbed, tmp_path
+):
     port, out = free_port(), tmp_path / "run"
-    address, quiet = (
-        f"tcp://127.0.0.1:{port}",
-        ("--no-dashboard", "--dashboard-address=127.0.0.1:0"),
-    )
     with ExitStack() as running:
-        running.enter_context(
-            started("dask", "scheduler", "--host=127.0.0.1", f"--port={port}", *quiet)
+        scheduler, nannies = (
+            running.enter_context(started(*line)) for line in documented_cluster(port)
         )
-        options = address, "--host=127.0.0.1", "--nthreads=1", "--no-nanny", *quiet
-        workers = [running.enter_context(started("dask", "worker", *options)) for _ in range(2)]
         # The workers run elsewhere, and must find the cohort and the folder as the user named them.
-        line = arguments(os.path.relpath(table, tmp_path), "run", "--scheduler", address)
+        line = arguments(
+            os.path.relpath(table, tmp_path), "run", "--scheduler", f"tcp://127.0.0.1:{port}"
+        )
         run = running.enter_context(started("hyperviz", *line, cwd=tmp_path))
-        orphans = eventually(workers[0].children)
-        workers[0].kill()
+        worker, *_ = eventually(
+            lambda: [p for p in nannies.children() if p.children() and listening(p)]
+        )
+        orphans, addresses = worker.children(), listening(scheduler, nannies, run)
+        assert {address.ip for address in addresses} == {"127.0.0.1"}, addresses
+        worker.kill()
         printed = run.communicate()[0]
         assert run.returncode == 0, printed
         assert "tangent-ridge, done" in printed
