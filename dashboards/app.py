@@ -5,7 +5,9 @@ RUN`.
 import sys
 
 import panel as pn
+from offline import FixedLocation, use_own_stylesheets
 from page import page
 
+use_own_stylesheets()
 pn.extension("plotly")
-page(sys.argv[1:]).servable()
+page(sys.argv[1:]).servable(location=FixedLocation())
