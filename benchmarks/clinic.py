@@ -13,12 +13,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import balanced_accuracy_score, roc_auc_score
+from sklearn.metrics import balanced_accuracy_score
 from threadpoolctl import threadpool_limits
 
 from hyperviz import cache
 from hyperviz.data.cohort import Cohort
 from hyperviz.data.load import load_cohort
+from hyperviz.evaluation.metrics import stratified_auc
 from hyperviz.evaluation.protocols import splits
 from hyperviz.models import build_model
 from hyperviz.runs.folder import SUMMARY, Run, read_json
@@ -31,17 +32,19 @@ def describe_run(run: Run) -> None:
     rows["truth"], rows["odds"] = rows["label"] == run.classes[1], logit(rows["probability"])
     rows["tenth"] = pd.qcut(rows["mean_fd"], 10, labels=False)
 
+    def auc(own: pd.DataFrame, *within: str) -> float:
+        strata = own.groupby(["site", *within], dropna=False).ngroup().to_numpy()
+        return float(stratified_auc(own["truth"].to_numpy(), own["odds"].to_numpy(), strata)[0])
+
     def measure(own: pd.DataFrame) -> pd.Series:
-        still = own[own["mean_fd"] < 0.1]
-        alike = own.groupby("tenth").apply(lambda g: roc_auc_score(g["truth"], g["odds"]))
         fit = LogisticRegression(C=1e9).fit(own[["odds"]], own["truth"])
         figures = {
-            "AUC": roc_auc_score(own["truth"], own["odds"]),
+            "AUC": auc(own),
             "slope": fit.coef_[0, 0],
             "Brier": np.mean((own["probability"] - own["truth"]) ** 2),
             "Brier of the prevalence": own["truth"].var(ddof=0),
-            "AUC under 0.1 mm": roc_auc_score(still["truth"], still["odds"]),
-            "AUC within tenths of motion": alike.mean(),
+            "AUC under 0.1 mm": auc(own[own["mean_fd"] < 0.1]),
+            "AUC within tenths of motion": auc(own, "tenth"),
             "rank correlation with motion": own["odds"].corr(own["mean_fd"], "spearman"),
         }
         return pd.Series(figures)

@@ -25,6 +25,9 @@ h3 { margin: 8px 0 2px; font-size: 14px; }
 .caption { color: #52606d; font-size: 12px; line-height: 1.3; margin: 2px 0 0; }
 .lead { font-size: 16px; line-height: 1.35; }
 .notice { background: #fff4d6; padding: 6px 10px; }
+.verdict { list-style: none; padding: 0; margin: 0; font-size: 12.5px; line-height: 1.3; }
+.verdict li { border-left: 3px solid #d9dee3; padding: 2px 6px; margin: 2px 0; }
+.verdict .warning { border-color: #e69f00; background: #fff4d6; }
 b, h2, h3 { font-weight: bold; }
 table { border-collapse: collapse; font-size: 12px; width: 100%; }
 th, td { text-align: left; padding: 2px 10px 2px 0; border-bottom: 1px solid #edf0f2; }

@@ -25,7 +25,7 @@ class Store(param.Parameterized):
     exhibits: Exhibits = param.Parameter()  # type: ignore[assignment]
 
     def __init__(self, results: Results) -> None:
-        super().__init__(exhibits=Exhibits.first(results))
+        super().__init__(exhibits=Exhibits.first(results, named=True))
         self.results = results
 
     def select(self, **changes: Any) -> None:

@@ -1,3 +1,3 @@
 """Classify brain connectomes across scanning sites, in hyperbolic space."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

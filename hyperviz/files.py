@@ -7,25 +7,43 @@ import shutil
 import uuid
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from filelock import FileLock
 from safetensors.numpy import save
 
 # What a spreadsheet would take for a formula, and the apostrophe that stops it.
 _FORMULA = r"^(?!-\d+(?:\.\d+)?$)(?=[=+\-@\t\r'])"
 
 
+def make_folder(path: Path) -> None:
+    """Make a folder and its parents, each as private as the folder that holds it."""
+    if not path.is_dir():
+        make_folder(path.parent)
+        path.mkdir(path.parent.stat().st_mode & 0o777 | 0o700, exist_ok=True)
+
+
+def as_private_as_its_folder(path: Path) -> None:
+    with suppress(PermissionError):  # some network drives have no modes
+        path.chmod(path.stat().st_mode & (path.parent.stat().st_mode | 0o7700))
+
+
+def lock(path: Path) -> FileLock:
+    return FileLock(path, mode=path.parent.stat().st_mode & 0o666 | 0o600)
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a hidden path for a file or folder, and move it into place if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     draft = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
     try:
         yield draft
+        as_private_as_its_folder(draft)
         draft.replace(path)
     finally:
         shutil.rmtree(draft, ignore_errors=True)

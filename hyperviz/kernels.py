@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 import papermill
-from filelock import FileLock, Timeout
+from filelock import Timeout
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 
 from hyperviz.errors import InputError
+from hyperviz.files import as_private_as_its_folder, lock, make_folder
 from hyperviz.progress import MARK
 from hyperviz.resources import NOTEBOOKS
 
@@ -56,12 +57,13 @@ class Kernels:
         """Execute a notebook, and turn its failure into a message that says where to look."""
         saved, see = self._folder / output, f"See {unfinished_path(output)}."
         try:
-            saved.parent.mkdir(exist_ok=True)
+            make_folder(saved.parent)
             # Another command on the same folder may be at this notebook.
-            lock = FileLock(saved.with_name(f".{saved.stem}.lock"))
-            with suppress(Timeout), lock.acquire(cancel_check=lambda: self._stopped):
+            turn = lock(saved.with_name(f".{saved.stem}.lock"))
+            with suppress(Timeout), turn.acquire(cancel_check=lambda: self._stopped):
                 if not self._stopped:
                     self._papermill(NOTEBOOKS / notebook, unfinished_path(saved), parameters)
+                    as_private_as_its_folder(unfinished_path(saved))
                     unfinished_path(saved).replace(saved)
         except papermill.PapermillExecutionError as error:
             kind = "" if error.ename == "InputError" else f"{error.ename}: "

@@ -30,7 +30,7 @@ def launch(settings: Settings, scheduler: str | None = None) -> Run:
 
 def _prepare(settings: Settings) -> tuple[Settings, Run]:
     cohort, roster = load_cohort(settings, printer())
-    print(roster, flush=True)
+    print(roster.by_name(), flush=True)
     settings = settle(settings, cohort)
     settings.refuse_unused()
     return settings, start_run(settings, cohort, roster)

@@ -80,6 +80,11 @@ class Settings(CohortOptions):
         """The model that a person's score comes from."""
         return (self.hyperbolic_models or self.models)[0]
 
+    @property
+    def held_out_by(self) -> str:
+        """The column of the predictions whose groups train each other's models."""
+        return "fold" if self.protocol == "pooled" else "site"
+
     def recipe(self, model: str) -> tuple[str, Recipe]:
         """Return the table entry behind a model of this run, and its recipe with the
         changes made.

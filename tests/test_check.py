@@ -59,8 +59,10 @@ def test_it_says_when_site_or_motion_alone_predicts_the_label(tmp_path, capsys):
     people.to_csv(table, index=False)
     printed = check(capsys, table)
     assert "Site alone predicts the label" in printed
-    assert "Head motion alone predicts the label: it is higher in 'patient' (AUC 1.00" in printed
-    assert "Only one class comes from Oslo" in printed
+    assert (
+        "motion alone predicts the label: it is higher in “patient”, with an AUC of 1.00" in printed
+    )
+    assert "No site has both classes, so site and label cannot be told apart" in printed
     assert "too few for a site's own statistics" in printed
 
 

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
@@ -31,6 +30,7 @@ def cross_validated(seed, pooled, effects=(0.3, 0.3)):
             "site": "one" if pooled else group.astype(str),
             "fold": group if pooled else 0,
             "person": range(PEOPLE),
+            "family": range(PEOPLE),
             "scan": range(PEOPLE),
             "label": np.where(truth, "p", "n"),
             "probability": expit(scores),
@@ -42,21 +42,27 @@ def cross_validated(seed, pooled, effects=(0.3, 0.3)):
 
 
 def auc_test(predictions, pooled):
-    return paired_tests(predictions, "p", "a", pooled, PEOPLE).set_index("metric").loc["auc"]
+    return (
+        paired_tests(predictions, "p", "a", "fold" if pooled else "site", PEOPLE)
+        .set_index("metric")
+        .loc["auc"]
+    )
 
 
 def auc(rows):
-    return roc_auc_score(rows["label"] == "p", rows["probability"])
+    """Over groups that are alike in size and mix."""
+    groups = rows.groupby(["site", "fold"])
+    return groups.apply(lambda own: roc_auc_score(own["label"] == "p", own["probability"])).mean()
 
 
-def test_the_test_over_folds_is_the_paired_t_test_with_nadeau_and_bengios_correction():
-    predictions = cross_validated(0, pooled=True)
-    by_fold = predictions.groupby(["model", "fold"]).apply(auc)
-    plain = stats.ttest_rel(by_fold["b"], by_fold["a"]).statistic
-    corrected = plain / np.sqrt(1 + GROUPS / (GROUPS - 1))
-    test = auc_test(predictions, pooled=True)
-    assert test["difference"] == pytest.approx((by_fold["b"] - by_fold["a"]).mean())
-    assert test["p"] == pytest.approx(2 * stats.t.sf(abs(corrected), GROUPS - 1))
+@pytest.mark.parametrize("pooled", [True, False])
+def test_a_difference_is_within_groups_and_no_fits_intercept_moves_it(pooled):
+    predictions = cross_validated(0, pooled)
+    test, by_model = auc_test(predictions, pooled), predictions.groupby("model").apply(auc)
+    assert test["difference"] == pytest.approx(by_model["b"] - by_model["a"])
+    group = predictions.groupby(["model", "site", "fold"]).ngroup()
+    moved = predictions.assign(probability=(predictions["probability"] + group % 3) / 3)
+    assert auc_test(moved, pooled)["p"] == pytest.approx(test["p"])
 
 
 @pytest.mark.parametrize("pooled", [True, False])
@@ -91,7 +97,7 @@ def test_subgroups_hold_the_right_people():
             "mean_fd": np.nan,
         }
     )
-    rows = by_subgroup(predictions, people, "p").query("model == 'a'").set_index("group")
+    rows = by_subgroup(predictions, people, "p", "site").query("model == 'a'").set_index("group")
     assert rows["people"].to_dict() == {
         "sex F": 50,
         "sex M": 100,

@@ -161,7 +161,7 @@ def test_every_form_of_a_file_gives_its_numbers(column, form, tmp_path):
 
 def test_what_is_done_to_a_file_is_said(tmp_path):
     _, roster = load(cohort_of(tmp_path, "timeseries", first=OWN["timeseries"]["named rows"]))
-    assert "Rows and columns were swapped (1): 0-timeseries.csv" in str(roster)
+    assert "Rows and columns were swapped (1): 0-timeseries.csv" in roster.by_name()
     assert "put in the atlas's order (1)" in str(roster)
 
 

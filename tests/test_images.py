@@ -6,10 +6,11 @@ import nibabel
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import load
+from helpers import load, train
 
 from hyperviz.data.atlas import load_atlas
 from hyperviz.errors import InputError
+from hyperviz.scoring.scores import score_cohort
 
 CODES, VOLUMES = np.array([3, 7, 8, 20, 21, 40]), 120
 LABELS = np.broadcast_to(np.repeat(CODES, 2)[:, None, None], (12, 4, 4))
@@ -140,6 +141,28 @@ def test_what_images_lack_is_named(atlas, tmp_path):
     image.write_bytes(image.read_bytes()[:2000])
     with pytest.raises(InputError, match=r"(?s)repetition_time=2.*b.nii.gz is not a whole NIfTI"):
         load(cohort, atlas=atlas, denoise="none")
+
+
+def test_a_run_reads_new_images_with_its_own_atlas_and_timing(atlas, tmp_path, monkeypatch):
+    for person in range(20):
+        save_bold(
+            tmp_path / f"{person}.nii", signal(person) + signal(99)[:, :1] * (CODES < 9), None
+        )
+    people = {"participant_id": range(20), "diagnosis": ["patient", "control"] * 10}
+    cohort = table(tmp_path, **people, bold=[f"{person}.nii" for person in range(20)])
+    monkeypatch.chdir(tmp_path)
+    settings = {"atlas": "atlas.nii.gz", "denoise": "none", "repetition_time": 2}
+    run = train(cohort, tmp_path / "run", models="edge-ridge", **settings)
+    save(atlas, LABELS[::-1])  # another parcellation, with the same name and codes
+    scored = score_cohort(run, {"cohort": cohort}).scored
+    np.testing.assert_allclose(scored["probability"], run.predictions()["probability"], atol=1e-4)
+    with pytest.raises(InputError, match="lie elsewhere than the run's"):
+        score_cohort(run, {"cohort": cohort, "atlas": atlas})
+    save_bold(tmp_path / "0.nii", signal(0), seconds=1)
+    assert "run was told" in score_cohort(run, {"cohort": cohort}).table()["refused"][0]
+    run.label_image.unlink()  # as in format 1, which kept only the path
+    with pytest.raises(InputError, match="lie elsewhere than the run's"):
+        score_cohort(run, {"cohort": cohort})
 
 
 def blood_flow_table(folder):

@@ -82,27 +82,16 @@ def test_a_labelled_target_is_refused(easy):
 @pytest.mark.parametrize("protocol", ["site", "site-folds", "pooled"])
 def test_everyone_is_held_out_once_and_never_trained_on(protocol, easy):
     cohort = replace(
-        easy, table=easy.table.assign(person=np.arange(80) % 61)
+        easy, table=easy.table.assign(family=np.arange(80) % 61)
     )  # some span two sites
     parts = [f"fold {n}" for n in range(1, 6)] if protocol == "pooled" else set(cohort.sites)
     held_out = []
     for split in (split for part in parts for split in splits(cohort, protocol, part, 0)):
         held_out += split.held_out.table.index.tolist()
         assert not split.held_out.labelled.any()
-        assert not set(split.source.people) & set(split.held_out.people)
-        assert protocol == "site" or not set(split.target.people) & set(split.held_out.people)
+        assert not set(split.source.families) & set(split.held_out.families)
+        assert protocol == "site" or not set(split.target.families) & set(split.held_out.families)
     assert sorted(held_out) == list(range(80))
-
-
-def test_confounds_leaves_out_a_covariate_that_defines_the_label(easy):
-    cohort = replace(easy, table=easy.table.assign(age=20.0 + 30 * easy.labels))
-    split = next(splits(cohort, "site", "Sim-A", 0))
-    assert (
-        roc_auc_score(
-            cohort.labels[cohort.sites == "Sim-A"], fitted("confounds", split).score(split.held_out)
-        )
-        < 0.8
-    )
 
 
 def held_out_quality(cohort, name, sites, **changes):
@@ -118,7 +107,7 @@ def held_out_quality(cohort, name, sites, **changes):
         )
         separability.append(
             alignment.site_predictability(
-                points, alignment.ball_distances(points), scans.sites, scans.people
+                points, alignment.ball_distances(points), scans.sites, scans.families
             )
         )
     return np.mean(right), np.mean(separability)

@@ -5,6 +5,7 @@ import subprocess
 import nbformat
 import pytest
 from helpers import ROOT, command
+from nbclient import NotebookClient
 
 from hyperviz.runs.folder import Run
 
@@ -42,6 +43,17 @@ def test_a_multimodal_study_starts_from_a_pretrained_encoder(tmp_path):
         "hkgf-gcn",
         "edge-ridge",
     }
+
+
+def test_a_reworded_and_rearranged_notebook_trains_what_it_says(tmp_path):
+    notebook = nbformat.read(ROOT / "notebooks" / "train_site.ipynb", 4)
+    lines = notebook.cells[1].source.splitlines()[1:]
+    notebook.cells[1].source = "\n".join(line for line in lines if not line.startswith("models"))
+    moved = 'models = "confounds"\ndemo_scans = 40\ntarget_site = "Sim-B"'
+    notebook.cells.insert(2, nbformat.v4.new_code_cell(moved))
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    predictions = Run(tmp_path / "runs" / "demo").predictions()
+    assert predictions.value_counts(["model", "site"]).to_dict() == {("confounds", "Sim-B"): 10}
 
 
 def test_sites_trained_one_by_one_share_a_run(tmp_path):

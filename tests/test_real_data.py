@@ -3,6 +3,8 @@
 import pytest
 from helpers import load, train
 
+from hyperviz.scoring.scores import score_cohort
+
 PAPER = {"sites": "NYU,UM,USM,UCLA", "max_fd": 0.2}
 
 
@@ -49,3 +51,12 @@ def test_the_papers_cohort_scores_as_documented_and_not_like_a_leak(real_data, t
     assert overall["auc"]["tangent-ridge"] == pytest.approx(0.718, abs=0.01)
     assert overall["auc"]["h2msda"] > 0.718
     assert (overall["accuracy"] < 0.75).all()
+
+
+def test_another_pipelines_scans_get_no_call_and_another_sites_do(real_data, tmp_path):
+    abide = real_data / "ABIDE_pcp"
+    run = train(abide, tmp_path, models="edge-ridge", sites="OHSU,CALTECH,NYU,UCLA", targets="NYU")
+    adhd = score_cohort(run, {"cohort": real_data / "adhd200_nyu" / "participants_aal.tsv"})
+    assert adhd.table()["probability"].isna().sum() >= 175
+    assert adhd.scored["note"].str.contains("unlike the training|trust none").all()
+    assert score_cohort(run, {"cohort": abide, "sites": "USM"}).scored["unlike"].mean() < 0.05

@@ -8,13 +8,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from browsing import chromium, free_port, open_tab, server, visit
-from helpers import ROOT, command, train, write_cohort
+from helpers import ROOT, Brains, command, train, write_cohort, write_rows
 from playwright.sync_api import expect
 
 from hyperviz.cli import main
 from hyperviz.data.series import read_grid
+from hyperviz.data.sidecars import differences
 from hyperviz.data.simulate_multimodal import simulate_multimodal
 from hyperviz.errors import InputError
+from hyperviz.pages.documents import person_page
+from hyperviz.pages.exhibits import Exhibits
+from hyperviz.results.results import Results
 from hyperviz.runs.folder import Run
 from hyperviz.scoring.jury import IN_THE_RUN, LABEL_SEEN, UNSEEN_SITE
 from hyperviz.scoring.scores import score_cohort
@@ -80,7 +84,7 @@ def test_a_training_scan_is_known_by_its_recording_or_its_id(score, run, table, 
     renamed = score([KNOWN], participant_id="someone", timeseries=shortened, site="Sim-B").iloc[0]
     assert (renamed["fits"], renamed["note"]) == (1, IN_THE_RUN)
     assert score([KNOWN], participant_id="someone")["probability"][0] == round(held_out, 4)
-    rescanned = score([NEW], participant_id="SIM-0011").iloc[0]
+    rescanned = score([NEW], participant_id="SIM-0011", age="", sex="").iloc[0]
     assert rescanned["fits"] == 1
     assert IN_THE_RUN in rescanned["note"]
 
@@ -103,6 +107,98 @@ def test_poor_and_strange_scans_are_marked(score, table, tmp_path):
         assert "unlike the training" in score([NEW], timeseries=saved(tmp_path, strange))["note"][0]
 
 
+def test_a_scan_unlike_the_runs_gets_no_call_and_a_batch_of_them_gets_advice(run, table, tmp_path):
+    rng = np.random.default_rng(0)
+    series = read_grid(table.parent / f"{NEW}.tsv").values
+    signal = rng.normal(0, 1.5 * series.std(), (len(series), 1))
+    scans = [series, rng.normal(size=series.shape), series[:, rng.permutation(40)], series + signal]
+    new = write_rows(tmp_path, [{"timeseries": scan} for scan in scans])
+    scores = score_cohort(run, {"cohort": new})
+    rows = scores.table()
+    assert rows["probability"].notna().tolist() == [True, False, False, False]
+    assert (
+        (rows["predicted"] != "").tolist()
+        == (rows["refused"] == "").tolist()
+        == [True, False, False, False]
+    )
+    assert "trust none" in rows["note"][0]
+    assert "Most of these scans are unlike the training scans, so trust none" in str(scores)
+
+
+def test_noise_within_a_cohort_gets_no_call_either(tmp_path):
+    rows = Brains().people({"A": (15, 15), "B": (40, 40)}, effect=0.5)
+    for row in rows[:3]:
+        row["timeseries"] = np.random.default_rng(row["age"]).normal(size=(150, 16))
+    run = train(write_rows(tmp_path, rows), tmp_path / "run", models="h2msda", targets="A")
+    assert run.predictions()["inconclusive"][:3].all()
+    assert not run.predictions()["inconclusive"][3:].all()
+    noise, real = (Exhibits.first(Results(run)).select(scan=scan) for scan in (0, 5))
+    assert noise.person.headline() == "No score: this scan is unlike the training scans"
+    assert noise.probability().figure is None
+    assert "%" not in person_page(noise, 0.5).split("<body>")[1]
+    assert real.probability().figure
+
+
+@pytest.mark.parametrize(
+    ("labels", "settings", "said"),
+    [
+        (("Patient", "CONTROL"), {}, "On the 20 labelled people: AUC"),
+        (("ASD", "TD"), {}, "20 labels count in no AUC, because the run's classes are"),
+        (("ASD", "control"), {}, "not 'ASD'. If they mean the same, pair them with --positive"),
+        (("ASD", "TD"), {"positive": "asd"}, "On the 20 labelled people: AUC"),
+        (("", ""), {}, "No scan has a label in `diagnosis`"),
+    ],
+)
+def test_labels_give_an_auc_or_the_reason_for_none(labels, settings, said, run, table):
+    people = pd.read_csv(table)[40:60]
+    people["diagnosis"] = np.where(people["diagnosis"] == "patient", *labels)
+    people.to_csv(table.with_name("spelt.csv"), index=False)
+    scores = score_cohort(run, {"cohort": table.with_name("spelt.csv"), **settings})
+    assert said in str(scores)
+    if "On the" in said:
+        assert scores.scored["label"].tolist() == pd.read_csv(table)["diagnosis"][40:60].tolist()
+
+
+@pytest.mark.parametrize(
+    ("own", "new", "differs"),
+    [
+        ("GSR; band-pass", "no GSR; band-pass", True),
+        ("GSR; band-pass", "band-pass", True),
+        ("filter: 0.1 Hz", "filter: 0.1 Hz; scrubbing: yes", True),
+        ("space: MNI; GSR", "space: MNI; no GSR", True),
+        ("tool: FSL", "SPM", True),
+        ("GSR; band-pass", "gsr;  Band-pass", False),
+        ("space: MNI; tool: XCP-D; GSR", "GSR", False),
+    ],
+)
+def test_a_users_text_on_preprocessing_counts_whole(own, new, differs):
+    assert bool(differences(new, own)) == bool(differences(own, new)) == differs
+
+
+def test_matrices_are_read_as_the_run_read_its_own_or_refused(run, score, table, tmp_path):
+    def matrix(series, convert=np.arctanh, diagonal=0):
+        values = convert(0.7 * np.corrcoef(series.T))
+        np.fill_diagonal(values, diagonal)
+        return values
+
+    rows = Brains().people({"A": (15, 15)}, effect=0.5)
+    series = [row.pop("timeseries") for row in rows]
+    cohort = write_rows(
+        tmp_path, [row | {"fc": matrix(own)} for row, own in zip(rows, series, strict=True)]
+    )
+    of_z = train(cohort, tmp_path / "run", models="edge-ridge", fisher_z=True)
+    forms = [matrix(series[0]), matrix(series[0], np.array, 1), matrix(series[0], diagonal=np.inf)]
+    scores = score_cohort(
+        of_z, {"cohort": write_rows(tmp_path, [{"fc": form} for form in forms], "new")}
+    )
+    np.testing.assert_allclose(
+        scores.scored["probability"], of_z.predictions()["probability"][0], atol=1e-4
+    )
+    unknown = saved(tmp_path, matrix(read_grid(table.parent / f"{NEW}.tsv").values))
+    with pytest.raises(InputError, match="could be correlations or Fisher z"):
+        score([NEW], timeseries="", fc=unknown)
+
+
 def test_another_atlas_or_preprocessing_is_refused(score, table, tmp_path):
     other = saved(tmp_path, np.random.default_rng(0).normal(size=(120, 68)))
     with pytest.raises(InputError, match="is 120 x 68, but the cohort has 40 regions"):
@@ -121,7 +217,7 @@ def test_the_command_keeps_names_as_text_and_spares_the_runs_files(run, table, t
     scores = pd.read_csv(tmp_path / "{a}" / "scores.csv", dtype=str, keep_default_na=False)
     assert scores["participant_id"].tolist() == ["'=1+1", "../x", "NA", "007"]
     assert set(scores["site"]) == {"São Paulo"}
-    with pytest.raises(SystemExit, match="belongs to the run"):
+    with pytest.raises(SystemExit, match="not this command's own output"):
         main([*arguments, str(run.path / "predictions.csv")])
 
 
@@ -145,6 +241,19 @@ def test_a_fusion_run_scores_someone_with_one_modality(tmp_path):
         scored = score_cohort(run, {"cohort": str(tmp_path / "new.csv")}).scored.iloc[0]
         assert scored["probability"] == pytest.approx(held_out["probability"][scan], abs=1e-4)
         assert scored["note"] == f"{IN_THE_RUN}; {lacking}"
+    files = {
+        column: source.read(file).values
+        for column, file in source.table.loc[0, "timeseries":].items()
+    }
+    (tmp_path / "letter.pdf").write_bytes(b"%PDF-1.7\n\x80\x81")
+    misplaced = {"timeseries": files["timeseries"], "sc": files["fa"]}
+    rows = [files, files | {"timeseries": "letter.pdf"}, files | {"fa": "lost.npy"}, misplaced]
+    scores = score_cohort(run, {"cohort": write_rows(tmp_path, rows)}).table()
+    assert scores["probability"].notna().tolist() == [True, False, False, False]
+    for refusal, cause in zip(
+        scores["refused"][1:], ("letter.pdf", "lost.npy", "under `sc`"), strict=True
+    ):
+        assert cause in refusal
 
 
 def test_the_notebook_writes_the_commands_scores(run, table, score, tmp_path):
@@ -186,6 +295,13 @@ def test_the_dashboard_scores_an_upload(run, table, score, tmp_path):
         expect(result.locator(".lead")).to_contain_text(f"{probability:.0%} probability")
         expect(result.locator(".notice")).to_contain_text("Site not in the run")
         expect(page.locator("input[type=file]")).to_have_value("")
+        gauge = page.locator(".gtitle:visible", has_text="Probability of")
+        expect(gauge).to_have_count(1)
+        upload(tmp_path / saved(tmp_path, np.random.default_rng(0).normal(size=(150, 40))))
+        expect(result.locator(".lead")).to_have_text(
+            "No score: this scan is unlike the training scans"
+        )
+        expect(gauge).to_have_count(0)
         page.get_by_role("button", name="Back to the cohort").click()
         expect(page.locator(".probability .main-svg").first).to_be_visible()
 

@@ -12,9 +12,8 @@ from hyperviz.pages.exhibit import Exhibit
 from hyperviz.pages.exhibits import Exhibits
 from hyperviz.results.comparison import Comparison
 from hyperviz.results.results import Results
-from hyperviz.results.summary import verdict
 
-_TABLE_HEIGHT = 160  # what a laptop's screen has left; a longer table scrolls within it
+_TABLE_HEIGHT = 215  # what a laptop's screen has left; a longer table scrolls within it
 
 
 @lru_cache(maxsize=1)
@@ -32,12 +31,13 @@ _TABLES: dict[str, Callable[[Exhibits], Exhibit]] = {
 
 
 def layout(view: View) -> pn.Column:
-    lead = view.text(
-        lambda e: Markup('<p class="lead">{}</p>').format(verdict(e.results.run, e.model)), "model"
+    lead = view.text(lambda e: Markup(e.results.verdict(e.model)), "model")
+    cohort = view.card(
+        "cohort", Exhibits.cohort, height=140 + 14 * max(4, len(view.store.results.sites))
     )
-    cohort = view.card("cohort", Exhibits.cohort, height=290)
-    cohort.max_width = 420
+    cohort.max_width = 330
     auc = view.card("auc", Exhibits.auc, height=290)
+    auc.max_width = 600
     switch = pn.widgets.RadioButtonGroup(
         options=list(_TABLES),
         orientation="vertical",
@@ -47,4 +47,4 @@ def layout(view: View) -> pn.Column:
     )
     table = view.card("performance", lambda e: _TABLES[switch.value](e), "", switch)
     table.styles = {"max-height": f"{_TABLE_HEIGHT}px", "overflow-y": "auto"}
-    return stretch(pn.Column, lead, stretch(pn.Row, cohort, auc), stretch(pn.Row, switch, table))
+    return stretch(pn.Column, stretch(pn.Row, lead, auc), stretch(pn.Row, switch, table, cohort))

@@ -112,7 +112,7 @@ def layout(run: Run) -> pn.Row:
         try:
             figure, words = new_person(await asyncio.to_thread(_score, run, files, given), names)
             text.object = str(words)
-            plot.param.update(object=figure, visible=True)
+            plot.param.update(object=figure, visible=figure is not None)
         except (InputError, OSError) as error:
             text.object = str(notice(error))
         finally:

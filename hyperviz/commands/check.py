@@ -16,6 +16,7 @@ def add_cohort_flags(parser: argparse.ArgumentParser) -> None:
     )
     add("--sites", metavar="A,B", help="use only these sites")
     add("--label", metavar="COLUMN", help="the label's column")
+    add("--positive", metavar="VALUE", help="the positive class")
     add("--max-fd", metavar="MM", help="keep scans whose mean head motion is below this")
     add_settings_flags(parser)
 
@@ -28,7 +29,6 @@ def add_to(commands: Any) -> None:
         allow_abbrev=False,
     )
     add_cohort_flags(check)
-    check.add_argument("--positive", metavar="VALUE", help="the positive class")
     check.add_argument(
         "--out", dest="file", metavar="FILE.csv", help="also save a row for every listed scan"
     )
@@ -37,20 +37,19 @@ def add_to(commands: Any) -> None:
 
 def _check(flags: dict[str, Any]) -> None:
     from hyperviz.data.checkup import check_cohort
-    from hyperviz.files import write_csv
     from hyperviz.progress import printer
     from hyperviz.runs.plan import settle
-    from hyperviz.scoring.output import output_file
+    from hyperviz.scoring.output import output_file, save_table
     from hyperviz.settings import Settings
 
     file = flags.pop("file", None)
     settings = Settings.parse(settings_from(flags))
-    path = file and output_file(file, None, settings.cohort)
+    path = file and output_file(file)
     checkup = check_cohort(settings, printer())
     print(f"{checkup}\n", flush=True)
     if path:
-        write_csv(path, checkup.roster.table)
-    if checkup.has_classes:
+        save_table(path, checkup.roster.table, telltale="left_out")
+    if checkup.has_classes and not checkup.faults:
         try:
             settings = settle(settings, checkup.scans)
         except InputError as error:

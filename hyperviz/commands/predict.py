@@ -25,11 +25,10 @@ def add_to(commands: Any) -> None:
 def _predict(flags: dict[str, Any]) -> None:
     from hyperviz.progress import printer
     from hyperviz.runs.folder import Run
-    from hyperviz.scoring.output import output_file
-    from hyperviz.scoring.scores import score_cohort
+    from hyperviz.scoring.scores import score_cohort, scores_file
 
     run = Run(flags.pop("run"))
-    path = output_file(flags.pop("file"), run, flags["cohort"])
+    path = scores_file(flags.pop("file"))
     scores = score_cohort(run, settings_from(flags), printer())
     scores.save(path)
     print(f"{scores}\nScores: {path}")

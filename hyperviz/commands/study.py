@@ -32,6 +32,7 @@ def add_to(commands: Any) -> None:
 
 def _study(flags: dict[str, Any]) -> None:
     from hyperviz.pages.comparison import performance
+    from hyperviz.results.verdict import about_the_cohort
     from hyperviz.studies.launcher import launch_study
 
     file, only = flags.pop("file"), flags.pop("only", [])
@@ -46,6 +47,7 @@ def _study(flags: dict[str, Any]) -> None:
             )
         )
     print(f"\n{shown.caption}{' Simulated data.' * folder.comparison.run.simulated}")
+    print(f"\n{about_the_cohort(folder.comparison.run, folder.comparison.predictions)}")
     print(f"\nTables: {folder.path / 'tables'}\nReport: {folder.path / 'report.html'}")
 
 

@@ -17,9 +17,16 @@ _FMRIPREP = re.compile(r".*_desc-confounds_(timeseries|regressors)\.tsv")
 
 
 def extract_series(
-    path: Path, confounds: Path | None, atlas: LabelImage, options: CohortOptions
+    path: Path,
+    confounds: Path | None,
+    atlas: LabelImage,
+    options: CohortOptions,
+    trained_at: float | None = None,
 ) -> Grid:
-    """Return (time, regions), filtered, with the confounds regressed out and volumes dropped."""
+    """Return (time, regions), filtered, with the confounds regressed out and volumes dropped.
+
+    `trained_at` is the repetition time that a run was given for its own images.
+    """
     from nilearn.signal import clean
 
     image = read_image(path, 4)
@@ -36,7 +43,7 @@ def extract_series(
             f"{path} has {keep.sum()} volumes left, and needs {options.min_time_points} beyond its "
             f"{regressors.shape[1]} confounds. Loosen `scrub_fd`, or use fewer confounds."
         )
-    seconds = _repetition_time(path, image, options)
+    seconds = _repetition_time(path, image, options, trained_at)
     present = present_regions(series)
     try:
         cleaned = clean(
@@ -111,17 +118,25 @@ def _from_fmriprep(path: Path, denoise: list[str]) -> tuple[np.ndarray, np.ndarr
     return table.to_numpy(float), steady
 
 
-def _repetition_time(path: Path, image: Image, options: CohortOptions) -> float | None:
+def _repetition_time(
+    path: Path, image: Image, options: CohortOptions, trained_at: float | None
+) -> float | None:
     if not (options.high_pass or options.low_pass):
         return None
     step, unit = float(image.header.get_zooms()[3]), image.header.get_xyzt_units()[1]
     # A step of 1 in no unit is what programs write when they do not know.
     in_header = step / 1000 if unit == "msec" else step if unit == "sec" or step != 1 else 0
     in_sidecar = read_sidecar(json_beside(path)).get("RepetitionTime")
-    seconds = options.repetition_time or in_sidecar or in_header
+    seconds = options.repetition_time or in_sidecar or in_header or trained_at
     if not isinstance(seconds, int | float) or not 0.05 <= seconds <= 10:
         raise InputError(
             f"{path} records no usable repetition time. Give it in seconds, as in "
             "--set repetition_time=2."
+        )
+    if trained_at and not options.repetition_time and abs(seconds - trained_at) > 1e-3:
+        raise InputError(
+            f"{path} records a repetition time of {seconds:g} s, and the run was told that its "
+            f"images have {trained_at:g} s. Say which is right, as in --set repetition_time="
+            f"{trained_at:g}."
         )
     return seconds

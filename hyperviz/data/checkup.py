@@ -1,16 +1,18 @@
 """Everything that is wrong or risky about a cohort, found in one pass."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
 from hyperviz.data import risks
-from hyperviz.data.cohort import MODALITY_NAMES, Cohort
+from hyperviz.data.cohort import MODALITY_NAMES, NO_FEATURES, NO_SIGNAL, SAME_RECORDING, Cohort
 from hyperviz.data.labels import read_labels
 from hyperviz.data.load import read_cohort, with_classes
 from hyperviz.data.options import CohortOptions
 from hyperviz.data.roster import SIMULATED, Roster
 from hyperviz.data.selection import CHOICES, NO_FILE, NO_SERIES, TWICE
+from hyperviz.data.sketches import UNLIKE
 from hyperviz.data.sources import list_cohort
 from hyperviz.data.text import column_key
 from hyperviz.errors import InputError, listing
@@ -20,9 +22,10 @@ _NO_FILE = "Add their files, or remove their rows."
 _CURES = {NO_SERIES: _NO_FILE, NO_FILE: _NO_FILE, TWICE: "Remove the second row."}
 # What hyperviz does about each kind of flag, and what the user can do.
 _FLAGS = {
-    "no signal in": "Regions with no signal count as no evidence. Check the scans' coverage.",
-    "same recording as": "Copies stay on one side of every split. Remove the wrong row.",
-    "no ASL features in": "These regions count as no evidence. Check the maps' coverage.",
+    NO_SIGNAL: "Regions with no signal count as no evidence. Check the scans' coverage.",
+    SAME_RECORDING: "Copies stay on one side of every split. Remove the wrong row.",
+    UNLIKE: "Such scans get no call. Check their atlas and preprocessing.",
+    NO_FEATURES: "These regions count as no evidence. Check the maps' coverage.",
     "": "People who lack a modality are scored on the rest. Add or mend their files.",
 }
 
@@ -45,11 +48,12 @@ class Checkup:
     def __str__(self) -> str:
         roster, used = self.roster, self.roster.used
         modalities = [MODALITY_NAMES[name] for name in self.scans.modalities]
-        sections = {
+        sections: dict[str, Sequence[object]] = {
             "Left out": _left_out(roster.table),
             "Flagged, and used": _flagged(used),
             "By site": roster.by_site().to_string(index=False).splitlines() if len(used) else [],
-            "Notes": [*roster.notes, *risks.of_scans(used, self.scans.regions)],
+            "Notes": [*roster.notes, *risks.remarks(used, self.scans.regions)],
+            "Warnings": risks.warnings(used),
             "Could anything but the brain predict the label?": (
                 risks.of_labels(used, self.scans.classes[1]) if self.has_classes else []
             ),
@@ -57,17 +61,19 @@ class Checkup:
         heading = (
             f"{roster.name}{f'. {SIMULATED}' if roster.simulated else ''}\n"
             f"Listed: {len(roster.table)} scans. Used: {len(used)} scans of "
-            f"{used['participant_id'].nunique()} people, with "
+            f"{used['person'].nunique()} people, with "
             f"{' and '.join(modalities) or 'nothing'} on {len(self.scans.regions)} regions."
         )
-        blocks = ["\n  ".join([title, *lines]) for title, lines in sections.items() if lines]
+        blocks = [
+            "\n  ".join([title, *map(str, lines)]) for title, lines in sections.items() if lines
+        ]
         return "\n\n".join([heading, *blocks])
 
 
 def check_cohort(options: CohortOptions, report: Report = silent) -> Checkup:
     """Read a cohort past every fault that leaves something to read."""
     source = list_cohort(options, report)
-    faults = list(source.faults)
+    faults = source.faults
     try:
         scans, roster = read_cohort(source, options, report)
     except InputError as error:

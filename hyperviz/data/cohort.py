@@ -1,7 +1,7 @@
 """The scans that a model sees."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -14,6 +14,11 @@ MIN_SITE_SCANS = 8
 STRUCTURAL = ("sc", "fiber_count", "fa", "fiber_length")
 # The store's arrays that say what was measured, with the modality of each.
 MEASURES = {"pearson": "fmri", **dict.fromkeys(STRUCTURAL, "dti"), "region_features": "asl"}
+_MODALITY_OF = MEASURES | dict.fromkeys(["spearman", "present", "amplitudes"], "fmri")
+ONES, INFINITE, BLANK = "ones", "infinite", "blank"  # the diagonal of a file under `fc`
+# How a scan's flags begin.
+LACKING = {modality: f"no {name}" for modality, name in MODALITY_NAMES.items()}
+NO_SIGNAL, NO_FEATURES, SAME_RECORDING = "no signal in", "no ASL features in", "same recording as"
 
 
 @dataclass(frozen=True)
@@ -21,8 +26,9 @@ class Cohort:
     """Usable scans with their connectivity.
 
     `table` has one row per scan: `participant_id`, `session`, `site`, `label` (empty if none),
-    `known_label`, `age`, `sex`, `mean_fd`, and `person`, a number shared by scans that may never be
-    split. Its index, the scan number, points into `store`, which subsets share.
+    `known_label`, `age`, `sex`, `mean_fd`, `family_id`, and numbers for its `person` and its
+    `family`, whose scans may never be split. Its index, the scan number, points into `store`, which
+    subsets share.
     """
 
     table: pd.DataFrame
@@ -31,6 +37,8 @@ class Cohort:
     classes: tuple[str, str]  # negative, positive
     from_series: bool = True  # False if fMRI came as ready matrices, or there is none
     feature_names: tuple[str, ...] = ()  # of `region_features`
+    # By modality, the (scans of the store, regions) that are to be read as if never measured.
+    withheld: dict[str, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -45,7 +53,26 @@ class Cohort:
         - any of `STRUCTURAL`: (scans, regions, regions), symmetric, with a zero diagonal
         - `region_features`: (scans, regions, features)
         """
-        return self.store[name][self.table.index.to_numpy()]
+        scans = self.table.index.to_numpy()
+        values = self.store[name][scans]
+        if (modality := _MODALITY_OF.get(name, name.removeprefix("has_"))) in self.withheld:
+            withheld = self.withheld[modality][scans]
+            values[withheld.all(axis=1)] = 0
+            for row in np.flatnonzero(withheld.any(axis=1) & ~withheld.all(axis=1)):
+                if name in ("pearson", "spearman"):
+                    values[row, withheld[row]] = values[row, :, withheld[row]] = 0
+                    np.fill_diagonal(values[row], 1)
+                elif values.ndim > 1:
+                    values[row, withheld[row]] = 0
+        return values
+
+    def measured(self, modality: str) -> np.ndarray:
+        """Return (scans, regions): False where a scan lacks the modality, or the region in it."""
+        if modality == "dti":
+            return np.repeat(self.array("has_dti")[:, None], len(self.regions), axis=1)
+        if modality == "fmri":
+            return self.array("present")
+        return np.asarray(self.array("region_features").any(axis=2))
 
     @property
     def modalities(self) -> list[str]:
@@ -56,8 +83,8 @@ class Cohort:
         return self.table["site"].to_numpy(dtype=str)
 
     @property
-    def people(self) -> np.ndarray:
-        return self.table["person"].to_numpy()
+    def families(self) -> np.ndarray:
+        return self.table["family"].to_numpy()
 
     @property
     def labelled(self) -> np.ndarray:
@@ -70,8 +97,8 @@ class Cohort:
 
     @property
     def known(self) -> np.ndarray:
-        """Whether each scan's person has a `known_label`, and so is trained on but never scored."""
-        return np.isin(self.people, self.people[self.table["known_label"].to_numpy(bool)])
+        """Whether each scan's family has a `known_label`, and so is trained on but never scored."""
+        return np.isin(self.families, self.families[self.table["known_label"].to_numpy(bool)])
 
     def take(self, rows: np.ndarray | slice) -> Self:
         """Return the scans at these positions, or under this mask."""

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from hyperviz.data.atlas import AAL116, load_atlas
-from hyperviz.data.folders import choose_output, nearby, read_people, with_people
+from hyperviz.data.folders import People, choose_output, nearby, read_people, with_people
 from hyperviz.data.listing import Listing
 from hyperviz.data.options import CohortOptions
 from hyperviz.data.series import Grid
@@ -54,7 +54,7 @@ def list_dpabi(folder: Path, options: CohortOptions) -> Listing | None:
     return found
 
 
-def _rest_people(signals: Path, ids: pd.Series) -> tuple[pd.DataFrame, Path]:
+def _rest_people(signals: Path, ids: pd.Series) -> People:
     """An ID such as S20-1-0001 holds the site and the class; the workbook adds age and sex."""
     people = ids.to_frame()
     if workbook := nearby(signals, "REST-meta-MDD*.xlsx"):
@@ -63,4 +63,4 @@ def _rest_people(signals: Path, ids: pd.Series) -> tuple[pd.DataFrame, Path]:
         people = people[people["participant_id"].str.fullmatch(_REST_ID)]
     site, group = (people["participant_id"].str.extract(_REST_ID)[part] for part in (0, 1))
     people = people.assign(site=site, diagnosis=group.map({"1": "MDD", "2": "control"}))
-    return people, workbook or signals
+    return People(people, workbook or signals)

@@ -1,18 +1,16 @@
-"""Find the scans that must stay on one side of every split."""
+"""Find the scans that come from one recording."""
 
 import hashlib
 
 import numpy as np
-import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from hyperviz.data.cohort import MEASURES
+from hyperviz.data.people import Pairs
 
-# A copy lies this much nearer to its original than scans do to their nearest neighbour, in
-# squared distance between connectivity matrices.
+# A copy lies this much nearer to its original than strangers do, in squared distance between
+# connectivity matrices.
 COPY_RATIO = 0.25
-_EDGES, _BLOCK = 2048, 1024
+_EDGES, _BLOCK, _NEIGHBOURS = 2048, 1024, 6
 
 
 def sample_edges(matrices: np.ndarray) -> np.ndarray:
@@ -22,68 +20,87 @@ def sample_edges(matrices: np.ndarray) -> np.ndarray:
     return matrices[:, rows[::stride], columns[::stride]]
 
 
-def nearest(
-    points: np.ndarray, among: np.ndarray, own: np.ndarray | None = None
+def _nearest(
+    points: np.ndarray, among: np.ndarray, own: np.ndarray | None, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return each point's nearest `among` others, less its `own` row, and the squared distance."""
+    """Return each point's nearest `among` others, less its `own` row, and the squared distances."""
+    count = max(1, min(count, len(among) - (own is not None)))
     centre = among.mean(axis=0)
     points, among = points - centre, among - centre
     squares = np.square(among).sum(axis=1)
-    index, apart = np.empty(len(points), dtype=int), np.empty(len(points))
+    index, apart = np.empty((len(points), count), int), np.empty((len(points), count))
     for start in range(0, len(points), _BLOCK):
         block = slice(start, start + _BLOCK)
         distance = squares - 2 * points[block] @ among.T
+        rows = np.arange(len(distance))
         if own is not None:
-            distance[np.arange(len(distance)), own[block]] = np.inf
-        index[block] = distance.argmin(axis=1)
-        apart[block] = distance.min(axis=1) + np.square(points[block]).sum(axis=1)
-    return index, apart
+            distance[rows, own[block]] = np.inf
+        for rank in range(count):
+            index[block, rank] = nearest = distance.argmin(axis=1)
+            apart[block, rank], distance[rows, nearest] = distance[rows, nearest], np.inf
+    return index, apart + np.square(points).sum(axis=1)[:, None]
 
 
-def copy_distance(points: np.ndarray, apart: np.ndarray | None) -> float:
-    """Return the squared distance within which two scans are one recording.
+def _rounding(points: np.ndarray) -> float:
+    return 1e-5 * float(points.var(axis=0).sum())
 
-    `apart` has points' distances to their nearest; without it, only equal scans are copies.
-    """
-    rounding = 1e-5 * float(points.var(axis=0).sum())
+
+def copy_distance(points: np.ndarray, only_equal: bool = False) -> float:
+    """Return the squared distance beyond which two of a cohort's scans are not one recording."""
     # With few edges, strangers come close by chance, and only exact copies can be told.
-    if apart is None or points.shape[1] < 100 or len(points) < 2:
-        return rounding
-    return max(COPY_RATIO * float(np.median(apart)), rounding)
+    if only_equal or points.shape[1] < 100 or len(points) < 3:
+        return _rounding(points)
+    some = np.arange(0, len(points), 1 + len(points) // 1000)  # enough for a median
+    # The second nearest is a stranger even if every recording is listed twice.
+    strangers = _nearest(points[some], points, some, 2)[1][:, 1]
+    return max(COPY_RATIO * float(np.median(strangers)), _rounding(points))
 
 
-def find_copies(connectivity: np.ndarray) -> list[tuple[int, int]]:
-    """Return the pairs of (scans, regions, regions) matrices that come from one recording."""
-    edges = sample_edges(connectivity)
-    index, apart = nearest(edges, edges, np.arange(len(edges)))
-    limit = copy_distance(edges, apart)
-    return sorted(
-        {(min(a, b), max(a, b)) for a, b in enumerate(index.tolist()) if apart[a] <= limit}
+def find_copies(
+    points: np.ndarray,
+    lengths: np.ndarray,
+    among: np.ndarray,
+    among_lengths: np.ndarray,
+    within: float,
+) -> Pairs:
+    """Pair the rows of `points` and `among` that are one recording. Unknown lengths are 0.
+
+    Strangers also lie close if their scans are long, smooth or lack the same regions. So a copy
+    must be near for its length, and against its own neighbours, on the connections that both have.
+    """
+    own = np.arange(len(points)) if points is among else None
+    index, apart = _nearest(points, among, own, _NEIGHBOURS)
+    usual = np.median(among_lengths[among_lengths > 0]) if among_lengths.any() else np.inf
+    noise, among_noise = (
+        np.where(n > usual, usual / n.clip(1), 1) for n in (lengths, among_lengths)
     )
+    copies = apart <= _rounding(among)
+    for row in np.flatnonzero((apart[:, 0] <= within) & ~copies[:, -1]):
+        others = among[index[row]]
+        both = (points[row] != 0) & (others != 0)
+        gaps = np.square((others - points[row]) * both).sum(axis=1)
+        gaps /= np.maximum(both.mean(axis=1), 1e-6)
+        reach = within * (noise[row] + among_noise[index[row]]) / 2
+        copies[row] |= both.any(axis=1) & (gaps < np.minimum(reach, COPY_RATIO * gaps.max()))
+    return [(int(row), int(index[row, rank])) for row, rank in np.argwhere(copies)]
 
 
-def _find_equal(arrays: np.ndarray) -> list[tuple[int, int]]:
+def _find_equal(arrays: np.ndarray) -> Pairs:
     first: dict[bytes, int] = {}
     digests = (hashlib.sha256(array.tobytes()).digest() for array in arrays)
     pairs = [(first.setdefault(digest, at), at) for at, digest in enumerate(digests)]
     return [(a, b) for a, b in pairs if a != b]
 
 
-def find_shared_recordings(store: dict[str, np.ndarray]) -> list[tuple[int, int]]:
+def find_shared_recordings(store: dict[str, np.ndarray], lengths: np.ndarray) -> Pairs:
     """Return the pairs of scans with one fMRI recording, or with equal DTI or ASL files."""
     pairs = set()
     for name in MEASURES.keys() & store.keys():
         have = np.flatnonzero(store[f"has_{MEASURES[name]}"])
-        arrays = store[name] if len(have) == len(store[name]) else store[name][have]
-        found = find_copies(arrays) if name == "pearson" else _find_equal(arrays)
-        pairs |= {(int(have[a]), int(have[b])) for a, b in found}
+        if name == "pearson":
+            edges, own = sample_edges(store[name])[have], lengths[have]
+            found = find_copies(edges, own, edges, own, copy_distance(edges))
+        else:
+            found = _find_equal(store[name] if len(have) == len(lengths) else store[name][have])
+        pairs |= {(int(have[min(pair)]), int(have[max(pair)])) for pair in found}
     return sorted(pairs)
-
-
-def person_groups(participant_ids: pd.Series, copies: list[tuple[int, int]]) -> np.ndarray:
-    """Number the people: scans share a number if they share an ID or are copies."""
-    person = pd.factorize(participant_ids)[0]
-    first, second = person[np.array(copies, dtype=int).reshape(-1, 2)].T
-    links = coo_array((np.ones(len(first)), (first, second)), shape=(len(person),) * 2)
-    groups: np.ndarray = connected_components(links, directed=False)[1][person]
-    return groups

@@ -2,13 +2,21 @@
 
 from collections.abc import Collection
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
+from hyperviz.data.columns import read_people_table
 from hyperviz.data.listing import Listing, checked_listing
 from hyperviz.data.options import CohortOptions
-from hyperviz.data.text import read_table
+from hyperviz.data.roster import Note
 from hyperviz.errors import InputError, listing
+
+
+class People(NamedTuple):
+    table: pd.DataFrame
+    path: Path
+    notes: list[Note] = []
 
 
 def choose_output(folder: Path, outputs: Collection[str], derivative: str | None) -> str:
@@ -32,17 +40,18 @@ def nearby(folder: Path, pattern: str) -> Path | None:
     return next((file for place in places for file in sorted(place.glob(pattern))), None)
 
 
-def read_people(folder: Path, options: CohortOptions) -> tuple[pd.DataFrame, Path] | None:
+def read_people(folder: Path, options: CohortOptions) -> People | None:
     given = options.participants and Path(options.participants).expanduser()
     path = given or nearby(folder, "participants.[tc]sv") or nearby(folder, "participants.xlsx")
-    return (read_table(path, "participant_id"), path) if path else None
+    if not path:
+        return None
+    table, notes = read_people_table(path, options.label)
+    return People(table, path, notes)
 
 
-def with_people(
-    scans: pd.DataFrame, folder: Path, output: str, known: tuple[pd.DataFrame, Path] | None
-) -> Listing:
+def with_people(scans: pd.DataFrame, folder: Path, output: str, known: People | None) -> Listing:
     """List a folder's scans with what a table says of their people, and its people with no scan."""
-    people, path = known or (scans[["participant_id"]].drop_duplicates(), folder)
+    people, path, notes = known or People(scans[["participant_id"]].drop_duplicates(), folder)
     people = people.drop(columns=scans.columns.drop("participant_id"), errors="ignore")
     people = people.drop_duplicates().rename_axis("line").reset_index()
     if len(twice := people["participant_id"][people["participant_id"].duplicated()]):
@@ -56,15 +65,17 @@ def with_people(
     ]
     listed = scans["participant_id"].isin(people["participant_id"])
     table = people.merge(scans, how="left", on="participant_id").set_index("line").fillna("")
-    found = checked_listing(table, path, f"{folder} ({output})")
+    found = checked_listing(table, path, f"{folder} ({output})", notes)
     if known:
-        found.notes.append(f"People's details come from {path}.")
+        found.notes.append(Note("People's details come from a table", str(path)))
     else:
         found.label_help = "Put a participants.tsv in the folder, or --set participants=FILE."
     if not listed.all():
         strangers = scans["participant_id"][~listed].unique()
         found.notes.append(
-            f"{len(strangers)} people have files but no row in {path.name}, and were not read: "
-            f"{listing(strangers, 50)}."
+            Note(
+                f"{len(strangers)} people have files but no row in {path.name}, and were not read",
+                listing(strangers, 50),
+            )
         )
     return found

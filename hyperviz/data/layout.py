@@ -1,5 +1,6 @@
 """What every scan of a cohort has to fit: its regions and its measures."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -20,12 +21,21 @@ NO_LABEL_IMAGE = (
 )
 
 
+class AsTrained(NamedTuple):
+    """How a run read its own scans, which is how it must read those that it scores."""
+
+    preprocessing: tuple[str, ...]  # the records that a scan's may not contradict
+    fisher_z: dict[str, bool]  # whether its matrices were, by their kind of diagonal
+    repetition_time: float | None  # if it was told one
+    label_image: Path | None
+
+
 class Layout(NamedTuple):
     regions: pd.DataFrame
     modalities: list[str]
     structural: list[str]  # the columns that make up DTI
     features: tuple[str, ...] = ()  # of ASL; if empty, the first file sets them
-    preprocessing: tuple[str, ...] = ()  # the records that a scan's may not contradict
+    run: AsTrained | None = None  # for scans to score
 
     def columns(self, modality: str) -> list[str]:
         """Return the cohort table's columns that can give a modality."""

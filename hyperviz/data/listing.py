@@ -1,15 +1,17 @@
 """Who a cohort lists, before any scan is opened."""
 
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
 from hyperviz.data.cohort import STRUCTURAL
+from hyperviz.data.columns import read_people_table
+from hyperviz.data.roster import Note
 from hyperviz.data.series import Grid, read_grid
-from hyperviz.data.text import as_numbers, blank_missing, read_table
+from hyperviz.data.text import as_numbers, blank_missing
 from hyperviz.errors import InputError, listing
 
 ONE_SITE = "all"
@@ -21,7 +23,7 @@ SCAN_COLUMNS = {
 }
 FILE_COLUMNS = [column for columns in SCAN_COLUMNS.values() for column in columns]
 _DEFAULTS = {"site": ONE_SITE} | dict.fromkeys(
-    ["session", "sex", "age", "mean_fd", "known_label"], ""
+    ["session", "family_id", "sex", "age", "mean_fd", "known_label"], ""
 )
 
 
@@ -29,23 +31,23 @@ _DEFAULTS = {"site": ONE_SITE} | dict.fromkeys(
 class Listing:
     """A cohort table, and the means to open the files that it names.
 
-    `table` has text columns `participant_id`, `site`, `session`, `sex` and some of `FILE_COLUMNS`,
-    float columns `age` and `mean_fd`, and whatever else the source carries. `faults` are mistakes
-    in the table, which stop a run but not a check.
+    `table` has text columns `participant_id`, `site`, `session`, `family_id`, `sex` and some of
+    `FILE_COLUMNS`, float columns `age` and `mean_fd`, and whatever else the source carries.
+    `faults` are mistakes in the table, which stop a run but not a check.
     """
 
     table: pd.DataFrame
     name: str
     read: Callable[[str], Grid] = lambda file: read_grid(Path(file))
     simulated: bool = False
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     label_help: str = "Name the label's column with --label."
 
 
-def list_table(path: Path) -> Listing:
+def list_table(path: Path, label: str) -> Listing:
     """Read a cohort table."""
-    table = read_table(path, required="participant_id")
+    table, notes = read_people_table(path, label)
     if table.columns.intersection(FILE_COLUMNS).empty:
         raise InputError(
             f"{path} has no `timeseries` column. Add one that gives each scan's file of time x "
@@ -55,7 +57,7 @@ def list_table(path: Path) -> Listing:
         table[column] = [
             file and _locate(file, path.parent) for file in blank_missing(table[column])
         ]
-    return checked_listing(table, path, str(path))
+    return checked_listing(table, path, str(path), notes)
 
 
 def _locate(file: str, folder: Path) -> str:
@@ -63,12 +65,14 @@ def _locate(file: str, folder: Path) -> str:
     return str(path.expanduser() if path.parts[:1] == ("~",) else folder / path)
 
 
-def checked_listing(table: pd.DataFrame, path: Path, name: str) -> Listing:
+def checked_listing(
+    table: pd.DataFrame, path: Path, name: str, notes: Iterable[Note] = ()
+) -> Listing:
     """List a table of text, indexed by its lines in `path`, with every column and its type."""
     if table.empty:
         raise InputError(f"{path} lists no scans. Add a row for each.")
     table = table.assign(**{key: value for key, value in _DEFAULTS.items() if key not in table})
-    found = Listing(table, name)
+    found = Listing(table, name, notes=list(notes))
     if (table["site"] == "").all():
         table["site"] = ONE_SITE
     for column in "participant_id", "site":
@@ -80,6 +84,8 @@ def checked_listing(table: pd.DataFrame, path: Path, name: str) -> Listing:
         table[column] = one_spelling(table[column], found.notes)
     for column in "age", "mean_fd":
         table[column] = as_numbers(table[column], path, found.faults)
+    family = blank_missing(table["family_id"])
+    table["family_id"] = family.mask(family.str.casefold().isin(["none", "unknown", ".", "?"]), "")
     sex = blank_missing(table["sex"]).str.casefold()
     table["sex"] = sex.replace({"m": "male", "f": "female"})
     table["known_label"] = _yes_or_no(table["known_label"], path, found.faults)
@@ -96,7 +102,7 @@ def _yes_or_no(column: pd.Series, path: Path, faults: list[str]) -> pd.Series:
     return yes
 
 
-def one_spelling(column: pd.Series, notes: list[str]) -> pd.Series:
+def one_spelling(column: pd.Series, notes: list[Note]) -> pd.Series:
     """Spell values that differ only in case, spacing or Unicode form in their commonest way."""
     commonest: dict[str, str] = {}
     spelt = {}
@@ -104,5 +110,10 @@ def one_spelling(column: pd.Series, notes: list[str]) -> pd.Series:
         key = " ".join(unicodedata.normalize("NFKC", value).casefold().split())
         spelt[value] = commonest.setdefault(key, value)
         if spelt[value] != value:
-            notes.append(f"In `{column.name}`, {value!r} was read as {spelt[value]!r}.")
+            notes.append(
+                Note(
+                    f"Two spellings in `{column.name}` were taken as one",
+                    f"{value!r} was read as {spelt[value]!r}",
+                )
+            )
     return column.map(spelt)

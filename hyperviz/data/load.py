@@ -7,16 +7,17 @@ import numpy as np
 import pandas as pd
 
 from hyperviz.data import sidecars
-from hyperviz.data.cohort import Cohort
-from hyperviz.data.duplicates import person_groups
+from hyperviz.data.cohort import SAME_RECORDING, Cohort
 from hyperviz.data.labels import name_classes, read_labels
 from hyperviz.data.layout import Layout, find_layout
 from hyperviz.data.limits import check_cohort_size
 from hyperviz.data.listing import FILE_COLUMNS, SCAN_COLUMNS, Listing
 from hyperviz.data.options import CohortOptions
-from hyperviz.data.roster import Roster
+from hyperviz.data.people import Pairs, doubts_about_families, doubts_about_ids, number_people
+from hyperviz.data.roster import Note, Roster
 from hyperviz.data.scans import ScanReader
 from hyperviz.data.selection import reasons_to_leave_out
+from hyperviz.data.sketches import unlike_marks
 from hyperviz.data.sources import list_cohort
 from hyperviz.data.store import read_store
 from hyperviz.data.text import column_key
@@ -25,6 +26,7 @@ from hyperviz.progress import Report, silent
 
 PLACEHOLDER_CLASSES = ("negative", "positive")
 _COLUMNS = ["participant_id", "session", "site", "age", "sex", "mean_fd"]
+_COVARIATES = {"age": np.nan, "sex": "", "mean_fd": np.nan}
 
 
 def load_cohort(
@@ -42,6 +44,7 @@ def load_cohort(
     source = list_cohort(settings, report)
     refuse_faults(source)
     cohort, roster = read_cohort(source, settings, report, need_labels, windows)
+    refuse_faults(source)
     refuse_empty(roster)
     if windows and not cohort.from_series:
         raise InputError(
@@ -85,46 +88,70 @@ def read_cohort(
     """Read a listing's scans, even if none is usable. Their classes are not named yet.
 
     A `layout` fixes the regions, measures and preprocessing, which otherwise follow the files.
+    Doubts about who is who join the listing's `faults`.
     """
     table = _with_sidecars(source.table.reset_index(drop=True), settings)
-    unlabelled = not need_labels and column_key(settings.label) not in table
-    labels = "" if unlabelled else read_labels(source, settings.label).to_numpy()
-    people = table[_COLUMNS].assign(label=labels, known_label=table.get("known_label", False))
-    people["known_label"] &= people["label"] != ""
-    people = people.assign(left_out="", detail="", time_points=0, amplitude=np.nan, flags="")
-    files = table[table.columns.intersection(FILE_COLUMNS)]
-    people["left_out"] = reasons_to_leave_out(people, files, settings, source.name)
-    if layout:
-        _refuse_other_preprocessing(people, table["preprocessing"], layout.preprocessing)
+    people = _choose(source, table, settings, need_labels)
+    if layout and layout.run:
+        _refuse_other_preprocessing(people, table["preprocessing"], layout.run.preprocessing)
     files = table.reindex(columns=[*FILE_COLUMNS, "confounds"], fill_value="")
     files = files[people["left_out"] == ""]
     if files.empty:
         raise InputError(f"No row of {source.name} is left to read.\n{Roster.reasons_in(people)}")
-    is_new_cohort = layout is None  # scans to score may be uploads, of which nothing is kept
     layout = layout or find_layout(source, files, settings)
     check_cohort_size(source.name, len(files), len(layout.regions))
     reader = ScanReader(source, layout, settings, windows)
-    store, account, copies, repairs, features = read_store(reader, files, report, is_new_cohort)
+    store, account, copies, repairs, features = read_store(reader, files, report)
     people.loc[account.index, account.columns] = account
     used = people.index[people["left_out"] == ""]
     people.insert(0, "scan", pd.Series(range(len(used)), index=used, dtype="Int64"))
-    _link_people(people, used, copies)
-    scans = people.loc[used, [*_COLUMNS, "label", "known_label", "person"]].astype({"person": int})
-    carried = table.drop(columns=[*people.columns, *files.columns], errors="ignore")
-    notes = source.notes + [
-        f"{repair} ({len(names)}): {listing(names, 3)}." for repair, names in repairs.items()
-    ]
+    people = people.join(number_people(people.loc[used], copies, settings.id_scope).astype("Int64"))
+    doubts = doubts_about_ids(people.loc[used], settings.id_scope)
+    doubts = doubts or ([] if layout.run else doubts_about_families(people.loc[used]))
+    source.faults += [f"{source.name}: {doubt}" for doubt in doubts]
+    scans = people.loc[used, [*_COLUMNS, "label", "known_label", "family_id", "person", "family"]]
     series = people.loc[used, "time_points"].to_numpy() > 0
-    from_series = "has_fmri" in store and bool(series[store["has_fmri"]].all())
     cohort = Cohort(
-        scans.reset_index(drop=True),
+        scans.astype({"person": int, "family": int}).reset_index(drop=True),
         store,
         layout.regions,
         PLACEHOLDER_CLASSES,
-        from_series,
+        "has_fmri" in store and bool(series[store["has_fmri"]].all()),
         features,
     )
+    marks = [] if layout.run else unlike_marks(cohort)
+    _flag(people, used, [*_copy_flags(scans["participant_id"], copies), *enumerate(marks)])
+    carried = table.drop(columns=[*people.columns, *files.columns], errors="ignore")
+    notes = source.notes + [
+        Note(f"{repair} ({len(names)})", listing(names, 3)) for repair, names in repairs.items()
+    ]
     return cohort, Roster(people.join(carried), source.name, source.simulated, notes)
+
+
+def _choose(
+    source: Listing, table: pd.DataFrame, settings: CohortOptions, need_labels: bool
+) -> pd.DataFrame:
+    """Return the roster's rows, with the reasons to leave out that need no file to be opened."""
+    label = column_key(settings.label)
+    if unknown := [name for name in settings.keep_columns if column_key(name) not in table]:
+        raise InputError(
+            f"{source.name} has no `{unknown[0]}` column to keep. Choose `keep_columns` from "
+            f"{listing(table.columns, 40)}."
+        )
+    unlabelled = not need_labels and label not in table
+    people = table[_COLUMNS].assign(
+        label="" if unlabelled else read_labels(source, settings.label).to_numpy(),
+        known_label=table.get("known_label", False),
+        family_id=table.get("family_id", ""),
+    )
+    people["known_label"] &= people["label"] != ""
+    if label in _COVARIATES:  # as a covariate, it would hand every held-out label to a model
+        people[label] = _COVARIATES[label]
+    people = people.assign(
+        left_out="", detail="", time_points=0, amplitude=np.nan, flags="", diagonal=""
+    )
+    files = table[table.columns.intersection(FILE_COLUMNS)]
+    return people.assign(left_out=reasons_to_leave_out(people, files, settings, source.name))
 
 
 def _with_sidecars(table: pd.DataFrame, settings: CohortOptions) -> pd.DataFrame:
@@ -158,11 +185,13 @@ def _refuse_other_preprocessing(
             )
 
 
-def _link_people(people: pd.DataFrame, used: pd.Index, copies: list[tuple[int, int]]) -> None:
-    """Give the scans that may never be split one `person` number, and flag the copies."""
-    ids = people["participant_id"][used]
-    people["person"] = pd.Series(person_groups(ids, copies), index=used, dtype="Int64")
-    for pair in copies:
-        for one, other in pair, pair[::-1]:
-            flags = [str(people.at[used[one], "flags"]), f"same recording as {ids.iloc[other]}"]
-            people.at[used[one], "flags"] = "; ".join(filter(None, flags))
+def _copy_flags(ids: pd.Series, copies: Pairs) -> list[tuple[int, str]]:
+    both_ways = (ends for pair in copies for ends in (pair, pair[::-1]))
+    return [(one, f"{SAME_RECORDING} {ids.iloc[other]}") for one, other in both_ways]
+
+
+def _flag(people: pd.DataFrame, used: pd.Index, flags: list[tuple[int, str]]) -> None:
+    for scan, flag in flags:
+        if flag:
+            earlier = str(people.at[used[scan], "flags"])
+            people.at[used[scan], "flags"] = "; ".join(filter(None, [earlier, flag]))

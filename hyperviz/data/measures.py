@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hyperviz.data.atlas import region_order
+from hyperviz.data.cohort import BLANK, INFINITE, ONES
 from hyperviz.data.correlation import present_regions
 from hyperviz.data.limits import MAX_TIME_POINTS
 from hyperviz.data.series import Grid, Names
@@ -25,6 +26,16 @@ def _is_symmetric(matrix: np.ndarray) -> bool:
         return False
     known = np.where(_is_number(matrix), matrix, 0)
     return bool(np.abs(known - known.T).max() <= _ROUNDING * np.abs(known - known.mean()).max())
+
+
+def _kind_of_diagonal(matrix: np.ndarray) -> str:
+    values = matrix.diagonal()[np.nan_to_num(matrix.diagonal()) != 0]
+    if not values.size:
+        return BLANK
+    # arctanh(1) is infinite, or one large number where the tool stopped just short of 1.
+    if values.min() > 3 and (np.isinf(values).any() or np.ptp(values) < _ROUNDING):
+        return INFINITE
+    return ONES if np.abs(values - 1).max() < _ROUNDING else BLANK
 
 
 @dataclass(frozen=True)
@@ -61,14 +72,19 @@ class ScanFile:
                 )
         return series, self._enough(present_regions(series))
 
-    def as_correlations(self, fisher_z: bool | None) -> tuple[np.ndarray, np.ndarray]:
-        """Return correlations with a diagonal of 1, and which regions have any."""
+    def as_correlations(
+        self, is_fisher_z: Callable[[str], bool | None]
+    ) -> tuple[np.ndarray, np.ndarray, str]:
+        """Return correlations with a diagonal of 1, which regions have any, and the kind of
+        diagonal that the file had, by which `is_fisher_z` tells its scale.
+        """
         matrix = self._square()
-        diagonal = matrix.diagonal()[np.nan_to_num(matrix.diagonal()) != 0]
-        if fisher_z is None:
-            # arctanh(1) is infinite, or one large number where the tool stopped just short of 1.
-            fisher_z = bool(diagonal.size and diagonal.min() > 3) and bool(
-                np.isinf(diagonal).any() or np.ptp(diagonal) < _ROUNDING
+        diagonal = _kind_of_diagonal(matrix)
+        if (fisher_z := is_fisher_z(diagonal)) is None:
+            raise InputError(
+                f"{self.name} could be correlations or Fisher z: its diagonal does not tell, and "
+                "the run read none like it. Say which with --set fisher_z=true or false, or put 1 "
+                "on the diagonal of correlations."
             )
         if fisher_z:
             self.note("Fisher z matrices were turned into correlations")
@@ -88,7 +104,7 @@ class ScanFile:
             )
         matrix = ((matrix + matrix.T) / 2).clip(-1, 1)
         np.fill_diagonal(matrix, 1)
-        return matrix, present
+        return matrix, present, diagonal
 
     def as_structure(self) -> np.ndarray:
         """Return a symmetric matrix with a zero diagonal."""
@@ -120,7 +136,9 @@ class ScanFile:
         return order
 
     def _regions_as_columns(self, grid: Grid) -> Grid:
-        count = len(self.regions)
+        count, (values, header, rows) = len(self.regions), grid
+        if values.shape[1] == count + 1 and not header and np.isnan(values[:, 0]).all():
+            grid = Grid(values[:, 1:], rows=rows)  # each line begins with its separator
         if count not in grid.values.shape:
             raise InputError(
                 f"{self.name} is {self._shape}, but the cohort has {count} regions. Use one atlas "

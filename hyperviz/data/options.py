@@ -1,6 +1,6 @@
 """The settings that say which scans to read, and how."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
@@ -35,6 +35,8 @@ class CohortOptions(Extraction):
     positive: Text | None = None
     negative: Text | None = None  # with `positive`, picks two classes of several
     max_fd: Positive | None = None
+    id_scope: Literal["site", "cohort"] | None = None  # within which an ID names one person
+    keep_columns: Names = []  # of the table, for the run's cohort.csv, beyond those that it uses
     atlas: Text | None = None  # "aal116", a region table or a label image
     atlas_image: Text | None = None  # the label image, where `atlas` gives the names
     derivative: Text | None = None  # which of a folder's outputs to read

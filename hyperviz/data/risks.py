@@ -1,116 +1,204 @@
 """What could mislead a study, said in plain sentences about a roster's used scans."""
 
-import pandas as pd
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from hyperviz.data.cohort import MIN_SITE_SCANS
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc, ndtr
+
+from hyperviz.data.cohort import (
+    LACKING,
+    MIN_SITE_SCANS,
+    MODALITY_NAMES,
+    NO_FEATURES,
+    NO_SIGNAL,
+    SAME_RECORDING,
+)
+from hyperviz.data.listing import ONE_SITE
+from hyperviz.data.roster import Note
+from hyperviz.data.sketches import UNLIKE
 from hyperviz.errors import listing
 
 CHANCE = 0.05
+SITE = "site"
+INSEPARABLE = "No site has both classes, so site and label cannot be told apart."
 _AMPLITUDES = 100
 
 
-def of_scans(used: pd.DataFrame, regions: pd.DataFrame) -> list[str]:
+class Risk(NamedTuple):
+    """Something other than the brain. `p` is for its link with the label, or NaN if untested."""
+
+    name: str
+    p: float
+    evidence: str
+
+    @property
+    def found(self) -> bool:
+        return self.p < CHANCE
+
+    def __str__(self) -> str:
+        if np.isnan(self.p):
+            return self.evidence
+        p = "p < 0.001" if self.p < 0.001 else f"p = {self.p:.2g}"
+        if not self.found:
+            return f"No sign that {self.name} does ({p})."
+        name = self.name[0].upper() + self.name[1:]
+        return f"{name} alone predicts the label: {self.evidence} ({p})."
+
+
+def remarks(used: pd.DataFrame, regions: pd.DataFrame) -> list[Note]:
+    """Return what is unusual about the scans, but does no harm."""
     notes = []
-    repeated = used["participant_id"][used["participant_id"].duplicated()].unique()
-    if len(repeated):
+    if len(repeated := used["participant_id"][used["person"].duplicated()].unique()):
         notes.append(
-            f"{len(repeated)} people have several scans, which stay on one side of every split: "
-            f"{listing(repeated, 5)}."
+            Note(
+                f"{len(repeated)} people have several scans, which stay on one side of every split",
+                listing(repeated, 5),
+            )
         )
-    labelled = used[used["label"] != ""]
-    if len(both := labelled[labelled.groupby("person")["label"].transform("nunique") > 1]):
-        notes.append(
-            "One person or recording has two labels. Check "
-            f"{listing(both['participant_id'].unique(), 50)}."
-        )
-    if 0 < len(labelled) < len(used):
-        notes.append(
-            f"{len(used) - len(labelled)} scans have no label: they are scored, but teach no class."
-        )
+    if families := (used.groupby("family")["person"].nunique() > 1).sum():
+        notes.append(Note(f"{families} families stay on one side of every split"))
+    if 0 < (unlabelled := (used["label"] == "").sum()) < len(used):
+        notes.append(Note(f"{unlabelled} scans have no label: they are scored, but teach no class"))
     if len(short := used[used["time_points"].between(1, len(regions) - 1)]):
         notes.append(
-            f"{len(short)} scans have fewer time points than regions, at "
-            f"{listing(short['site'].unique())}. They can be used, but are noisier."
+            Note(
+                f"{len(short)} scans have fewer time points than regions, at "
+                f"{listing(short['site'].unique())}. They can be used, but are noisier"
+            )
         )
     amplitude = used.groupby("site")["amplitude"].median().dropna()
     if len(amplitude) and amplitude.max() > _AMPLITUDES * amplitude.min():
         notes.append(
-            f"Signals are {amplitude.max() / amplitude.min():,.0f} times as large at "
-            f"{amplitude.idxmax()} as at {amplitude.idxmin()}. Correlations do not depend on that."
-        )
-    if len(records := used["preprocessing"][used["preprocessing"] != ""].unique()) > 1:
-        notes.append(
-            f"The scans were preprocessed in {len(records)} ways, which a model can learn to tell "
-            f"apart. Keep one of: {listing((f'({record})' for record in records), 4)}."
-        )
-    sizes = used["site"].value_counts()
-    if len(sizes) > 1 and len(small := sizes.index[sizes < MIN_SITE_SCANS]):
-        notes.append(
-            f"Under {MIN_SITE_SCANS} scans come from {listing(small)}, too few for a site's own "
-            "statistics. Pooled ones are used."
+            Note(
+                f"Signals are {amplitude.max() / amplitude.min():,.0f} times as large at "
+                f"{amplitude.idxmax()} as at {amplitude.idxmin()}. Correlations do not depend on "
+                "that"
+            )
         )
     if regions["x"].isna().any():
         notes.append(
-            "The regions have no coordinates, so there will be no brain pictures. To get them, "
-            "--set atlas=aal116, a region table or a label image."
+            Note(
+                "The regions have no coordinates, so there will be no brain pictures. To get them, "
+                "--set atlas=aal116, a region table or a label image"
+            )
         )
     return notes
 
 
-def of_labels(used: pd.DataFrame, positive: str) -> list[str]:
-    """Test site, head motion and age against the label, on each person's first labelled scan."""
-    people = used[used["label"] != ""].drop_duplicates("person")
-    is_positive = people["label"] == positive
-    if is_positive.nunique() < 2:
+def warnings(used: pd.DataFrame) -> list[Note]:
+    """Return what is wrong with the scans. It stands in a run's verdict too."""
+    labelled = used[used["label"] != ""]
+    both = labelled[labelled.groupby("person")["label"].transform("nunique") > 1]
+    records = used["preprocessing"][used["preprocessing"] != ""].unique()
+    sizes = used["site"].value_counts()
+    small = sizes.index[(sizes < MIN_SITE_SCANS) & (len(sizes) > 1)]
+    copies, unlike = (used["flags"].str.contains(flag).sum() for flag in (SAME_RECORDING, UNLIKE))
+    notes = {
+        Note(
+            f"People or recordings with both labels ({both['person'].nunique()})",
+            listing(both["participant_id"].unique(), 50),
+        ): len(both),
+        Note(
+            f"The scans were preprocessed in {len(records)} ways, which a model can learn to tell "
+            "apart",
+            f"keep one of {listing((f'({record})' for record in records), 4)}",
+        ): len(records) > 1,
+        Note(
+            f"Under {MIN_SITE_SCANS} scans come from {listing(small)}, too few for a site's own "
+            "statistics. Pooled ones are used"
+        ): len(small),
+        Note(f"Scans that share a recording ({copies}) stay on one side of every split"): copies,
+        Note(f"Scans unlike the rest ({unlike}) get no call"): unlike,
+    }
+    return [note for note, applies in notes.items() if applies]
+
+
+def of_labels(used: pd.DataFrame, positive: str) -> list[Risk]:
+    """Test site, age, sex, head motion and what is missing against the label.
+
+    A family counts once for each class that it has, and p-values allow for the number of tests.
+    """
+    labelled = used[used["label"] != ""]
+    if labelled["label"].nunique() < 2:
         return []
-    lines = _site(people["site"], is_positive, positive)
-    for column, name in {"mean_fd": "head motion", "age": "age"}.items():
-        lines.append(_covariate(people[column], name, is_positive, positive))
-    return lines
+    units = [labelled["family"], labelled["label"] == positive]
+    sites = labelled["site"].groupby(units).first()
+    is_positive = pd.Series(sites.index.get_level_values(1), sites.index)
+    risks = _site(sites, is_positive, positive)
+    if is_positive.groupby(sites).nunique().max() == 1:
+        sites[:] = ONE_SITE
+    untested = []
+    for name, how, values in _covariates(labelled):
+        if risk := _covariate(
+            name, how, values.groupby(units).mean(), is_positive, sites, positive
+        ):
+            risks.append(risk)
+        else:
+            untested.append(name)
+    if untested:
+        risks.append(
+            Risk("", np.nan, f"Not given for both classes, so untested: {listing(untested)}.")
+        )
+    tests = sum(not np.isnan(risk.p) for risk in risks)
+    return [risk._replace(p=np.minimum(risk.p * tests, 1)) for risk in risks]
 
 
-def _site(sites: pd.Series, is_positive: pd.Series, positive: str) -> list[str]:
-    from scipy.stats import chi2_contingency
+def _covariates(scans: pd.DataFrame) -> Iterator[tuple[str, str, pd.Series]]:
+    """Yield each one's name, the words for it with room for a direction, and its values."""
+    sex, flags = scans["sex"].mask(scans["sex"] == ""), scans["flags"]
+    commonest = next(iter(sex.mode()), "")
+    yield "age", "it is {}", scans["age"]
+    shown = commonest.replace("{", "{{").replace("}", "}}")
+    yield (
+        "sex",
+        f"the share of “{shown}” is {{}}",
+        (sex == commonest).astype(float).where(sex.notna()),
+    )
+    yield "head motion", "it is {}", scans["mean_fd"]
+    gaps = {f"lacking {MODALITY_NAMES[name]}": flag for name, flag in LACKING.items()}
+    for name, flag in (gaps | {"lacking regions": f"{NO_SIGNAL}|{NO_FEATURES}"}).items():
+        # "no ASL" is not the beginning of "no ASL features in".
+        pattern = flag if name == "lacking regions" else f"{flag}(?:;|$)"
+        if (lacks := flags.str.contains(pattern)).any():
+            yield name, "its rate is {}", lacks.astype(float)
 
+
+def _site(sites: pd.Series, is_positive: pd.Series, positive: str) -> list[Risk]:
+    if set(sites) == {ONE_SITE}:
+        return [Risk(SITE, np.nan, "No sites are named, so all scans count as one scanner's.")]
     if sites.nunique() == 1:
         return []
-    share = is_positive.groupby(sites).mean()
-    p = chi2_contingency(pd.crosstab(sites, is_positive)).pvalue
+    share, whole = is_positive.groupby(sites).mean(), is_positive.mean()
+    statistic = (sites.value_counts() * (share - whole) ** 2).sum() / (whole * (1 - whole))
     evidence = (
-        f"{positive!r} makes up {share.min():.0%} of {share.idxmin()} and {share.max():.0%} of "
-        f"{share.idxmax()} ({_p(p)})"
+        f"“{positive}” makes up {share.min():.0%} of {share.idxmin()} and {share.max():.0%} of "
+        f"{share.idxmax()}"
     )
-    lines = [
-        f"Site alone predicts the label: {evidence}. Trust the results within each site, not the "
-        "overall ones."
-        if p < CHANCE
-        else f"No sign that site does: {evidence}."
-    ]
-    if len(single := share.index[share.isin([0, 1])]):
-        lines.append(
-            f"Only one class comes from {listing(single)}, so no AUC can be measured there, and "
-            "aligning that site can remove the difference between the classes."
-        )
-    return lines
+    risks = [Risk(SITE, chdtrc(len(share) - 1, statistic), evidence)]
+    single = share.index[share.isin([0, 1])]
+    if len(single) == len(share):
+        risks.append(Risk(SITE, np.nan, INSEPARABLE))
+    elif len(single):
+        only = f"Only one class comes from {listing(single)}, which AUC therefore leaves out."
+        risks.append(Risk(SITE, np.nan, only))
+    return risks
 
 
-def _covariate(values: pd.Series, name: str, is_positive: pd.Series, positive: str) -> str:
-    from scipy.stats import mannwhitneyu
-
-    cases, others = values[is_positive].dropna(), values[~is_positive].dropna()
-    if cases.empty or others.empty:
-        return f"{name.capitalize()} is not given for both classes, so it cannot be tested."
-    test = mannwhitneyu(cases, others)
-    auc = test.statistic / len(cases) / len(others)
-    evidence = f"AUC {max(auc, 1 - auc):.2f}, {_p(test.pvalue)}"
-    if not test.pvalue < CHANCE:
-        return f"No sign that {name} does ({evidence})."
-    cure = "Try --max-fd, and compare" if name == "head motion" else "Compare"
-    return (
-        f"{name.capitalize()} alone predicts the label: it is {'higher' if auc > 0.5 else 'lower'} "
-        f"in {positive!r} ({evidence}). {cure} every model with `confounds`."
-    )
-
-
-def _p(value: float) -> str:
-    return "p < 0.001" if value < 0.001 else f"p = {value:.2g}"
+def _covariate(
+    name: str, how: str, values: pd.Series, is_positive: pd.Series, sites: pd.Series, positive: str
+) -> Risk | None:
+    """Van Elteren's rank test, which compares the classes within sites as the AUC does."""
+    known = values.notna()
+    by_site, of_class = values[known].groupby(sites[known]), is_positive[known]
+    size = by_site.transform("size")
+    ranks = (by_site.rank() - (size + 1) / 2) / size
+    share = of_class.groupby(sites[known]).transform("mean")
+    if not (pairs := (share * (1 - share)).sum()):
+        return None
+    spread = np.sqrt((share * (1 - share) * size / (size - 1).clip(lower=1) * ranks**2).sum())
+    lead = ranks[of_class].sum()
+    direction = how.format("higher" if lead > 0 else "lower")
+    evidence = f"{direction} in “{positive}”, with an AUC of {0.5 + abs(lead) / pairs:.2f}"
+    return Risk(name, 2 * ndtr(-abs(lead) / spread) if spread else 1, evidence)

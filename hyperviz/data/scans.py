@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from hyperviz.data.amplitude import slow_amplitudes
-from hyperviz.data.atlas import region_order
+from hyperviz.data.atlas import AXES, region_order
 from hyperviz.data.bold import extract_series
-from hyperviz.data.cohort import MODALITY_NAMES
+from hyperviz.data.cohort import INFINITE, LACKING, NO_FEATURES, NO_SIGNAL, ONES, STRUCTURAL
 from hyperviz.data.correlation import correlations, present_regions
 from hyperviz.data.dpabi import aal_columns
 from hyperviz.data.images import LabelImage, is_image
@@ -35,7 +35,7 @@ class Reading:
     arrays: dict[str, np.ndarray]
     raw: list[np.ndarray]
     flags: list[str] = field(default_factory=list)
-    facts: dict[str, float] = field(default_factory=dict)  # for the roster
+    facts: dict[str, float | str] = field(default_factory=dict)  # for the roster
 
 
 class ScanReader:
@@ -66,11 +66,32 @@ class ScanReader:
                 f"{image} has {len(self.atlas.names)} regions, and the cohort has "
                 f"{len(self.regions)}. Give the label image of the same atlas."
             )
-        region_order(self.atlas.names, self.regions, image)
+        order = region_order(self.atlas.names, self.regions, image)
+        if self.layout.run:
+            self._refuse_other_atlas(self.layout.run.label_image, order)
+
+    def _refuse_other_atlas(self, own: Path | None, order: list[int]) -> None:
+        """Parcellations share their codes, so compare where the regions lie."""
+        known = (
+            LabelImage(own).centres().to_numpy()[order] if own else self.regions[AXES].to_numpy()
+        )
+        spacing = np.sort(np.linalg.norm(known[:, None] - known, axis=2))[:, 1]
+        apart = np.linalg.norm(self.atlas.centres().to_numpy()[order] - known, axis=1)
+        # A region table's coordinates are rougher than the image's own.
+        if (apart > np.maximum(spacing / 2, 3)).mean() > (0 if own else 0.1):
+            raise InputError(
+                f"The regions of {self.atlas.path} lie elsewhere than the run's. Give the label "
+                "image that it was trained with, as --set atlas_image=FILE."
+            )
 
     def read(self, modality: str, row: Row) -> Reading | None:
         column = next((name for name in self.layout.columns(modality) if row[name]), None)
         if column is None:
+            if modality == "dti" and (others := [name for name in STRUCTURAL if row[name]]):
+                raise InputError(
+                    f"{row[others[0]]} is listed under `{others[0]}`, and the run reads DTI from "
+                    f"{listing(self.layout.structural)}. Give that measure, or empty the cell."
+                )
             return None
         if modality == "dti":
             return self._dti(row)
@@ -78,10 +99,16 @@ class ScanReader:
         return self._asl(file) if modality == "asl" else self._fmri(file, column != "fc")
 
     def _open(self, column: str, row: Row) -> ScanFile:
-        file = row[column]
+        file, run = row[column], self.layout.run
         if column == "bold":
             confounds = Path(row["confounds"]) if row["confounds"] else None
-            grid = extract_series(Path(file), confounds, self.atlas, self.options)
+            grid = extract_series(
+                Path(file),
+                confounds,
+                self.atlas,
+                self.options,
+                run.repetition_time if run else None,
+            )
         elif column == "cbf":
             grid = extract_radiomics(Path(file), self.atlas)
         else:
@@ -103,13 +130,21 @@ class ScanReader:
                 for name, part in {"first": series[:length], "last": series[-length:]}.items():
                     reading.arrays[f"pearson_{name}"] = correlations(part, present_regions(part))[0]
         else:
-            matrix, present = file.as_correlations(self.options.fisher_z)
+            matrix, present, diagonal = file.as_correlations(self._is_fisher_z)
             reading = Reading({"pearson": matrix, "spearman": matrix}, [matrix.round(5)])
             reading.arrays["amplitudes"] = np.zeros(len(present))
+            reading.facts = {"diagonal": diagonal}
         reading.arrays["present"] = present
         if not present.all():
-            reading.flags.append(f"no signal in {', '.join(self.regions['name'][~present])}")
+            reading.flags.append(f"{NO_SIGNAL} {', '.join(self.regions['name'][~present])}")
         return reading
+
+    def _is_fisher_z(self, diagonal: str) -> bool | None:
+        if self.options.fisher_z is not None:
+            return self.options.fisher_z
+        if self.layout.run:
+            return ({ONES: False, INFINITE: True} | self.layout.run.fisher_z).get(diagonal)
+        return diagonal == INFINITE
 
     def _dti(self, row: Row) -> Reading:
         columns = self.layout.structural
@@ -133,7 +168,7 @@ class ScanReader:
         if names != self.features:
             values = values[:, [names.index(name) for name in self.features]]
         empty = self.regions["name"][~values.any(axis=1)]
-        flags = [f"no ASL features in {listing(empty, 5)}"] if len(empty) else []
+        flags = [f"{NO_FEATURES} {listing(empty, 5)}"] if len(empty) else []
         return Reading({"region_features": values}, [values], flags)
 
 
@@ -152,13 +187,15 @@ def read_scan(reader: ScanReader, row: Row) -> ScanRead:
                 readings[modality] = reading
         except InputError as error:
             faults.append(str(error))
-    entry = {"left_out": "", "detail": " ".join(faults), "time_points": 0, "flags": ""}
-    if not readings:
+    entry: dict[str, object] = dict.fromkeys(["left_out", "flags", "diagonal"], "")
+    entry |= {"detail": " ".join(faults), "time_points": 0}
+    # A score must be of the files that were given. Training can use what is left of a scan.
+    if not readings or (faults and reader.layout.run):
         wanted = listing(c for name in modalities for c in reader.layout.columns(name))
         detail = entry["detail"] or f"Give a file in one of the columns {wanted}."
         return ScanRead({}, entry | {"left_out": UNUSABLE, "detail": detail}, reader.repairs)
     flags = [flag for reading in readings.values() for flag in reading.flags]
-    flags += [f"no {MODALITY_NAMES[name]}" for name in modalities if name not in readings]
+    flags += [LACKING[name] for name in modalities if name not in readings]
     entry["flags"] = "; ".join(flags)
     arrays: dict[str, np.ndarray] = {}
     checksum = 0

@@ -14,6 +14,7 @@ from hyperviz.errors import InputError
 DISPLACEMENT = "framewise_displacement"
 # BIDS entities that tell a tool's outputs of one recording apart.
 DERIVED = ("space", "res", "den", "atlas", "seg", "stat", "meas", "desc")
+_RECORDED = ("space", "tool", *Extraction.model_fields, "pipeline", "atlas", "denoising")
 _ABIDE = re.compile(r"(?:/(\w+/(?:no)?filt_(?:no)?global))?/[^/]+_rois_(\w+)\.1D$")
 
 
@@ -88,13 +89,20 @@ def preprocessing(path: Path, is_bold: bool, options: CohortOptions) -> str:
 
 
 def _as_record(text: str) -> dict[str, str]:
-    parts = (part.rpartition(": ") for part in text.split("; ") if part)
-    return {key or "preprocessing": value for key, _, value in parts}
+    """Split off what `preprocessing` recorded. All that follows is the user's own text."""
+    record: dict[str, str] = {}
+    parts = " ".join(text.split()).split("; ")
+    for key in _RECORDED:
+        if parts and parts[0].startswith(f"{key}: "):
+            record[key] = parts.pop(0).removeprefix(f"{key}: ")
+    return record | ({"preprocessing": "; ".join(parts)} if any(parts) else {})
 
 
 def differences(one: str, other: str) -> list[str]:
-    """Say where two records of preprocessing contradict each other. Any other text is one value."""
+    """Say where two records of preprocessing contradict each other."""
     first, second = _as_record(one), _as_record(other)
+    if first and second and not first.keys() & second.keys():
+        first, second = {"preprocessing": one}, {"preprocessing": other}
     return [
         f"{key} {first[key]}, not {second[key]}"
         for key in first

@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 
-from hyperviz.data.cohort import MEASURES, Cohort
-from hyperviz.data.duplicates import copy_distance, nearest, sample_edges
+from hyperviz.data.cohort import MEASURES, MIN_SITE_SCANS, MODALITY_NAMES, STRUCTURAL, Cohort
+from hyperviz.data.duplicates import copy_distance, sample_edges
 
+UNLIKE = "unlike the training scans"
 # A stranger lies this many robust standard deviations out, and beyond all but 1% of the cohort.
 STRANGE = 5
 _FEATURES = 4096
@@ -14,59 +16,85 @@ _FEATURES = 4096
 
 def sketch(scans: Cohort, measure: str) -> np.ndarray:
     """Return (scans, numbers), in a precision that is small to keep. Heavy tails are drawn in."""
-    values = scans.array(measure)
     if measure == "region_features":
-        values = values.reshape(len(values), -1)
+        values = scans.array(measure).reshape(len(scans), -1)
         values = values[:, :: max(1, values.shape[1] // _FEATURES)]
     else:
-        values = sample_edges(values)
+        values = sample_edges(scans.store[measure])[scans.table.index]
     return (values if measure == "pearson" else np.arcsinh(values)).astype(np.float16)
 
 
+def sketches_of(cohort: Cohort) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """Return, for each measure, the positions of the scans that have it, and their sketches."""
+    measures = [name for name in MEASURES if name in cohort.store]
+    having = {name: np.flatnonzero(cohort.array(f"has_{MEASURES[name]}")) for name in measures}
+    return {
+        name: (rows, sketch(cohort.take(rows), name)) for name, rows in having.items() if len(rows)
+    }
+
+
 def remember(cohort: Cohort) -> dict[str, np.ndarray]:
-    """Return the arrays that `Acquaintance` reads."""
+    """Return what a run keeps, to compare new scans with."""
     arrays: dict[str, np.ndarray] = {}
-    for measure in MEASURES.keys() & cohort.store.keys():
-        scans = cohort.take(cohort.array(f"has_{MEASURES[measure]}"))
-        sketches = sketch(scans, measure)
-        points = sketches.astype(np.float32)
-        some = np.arange(0, len(points), 1 + len(points) // 1000)  # enough for a median
-        apart = nearest(points[some], points, some)[1] if measure == "pearson" else None
+    for measure, (rows, sketches) in sketches_of(cohort).items():
+        within = copy_distance(sketches.astype(np.float32), only_equal=measure != "pearson")
         arrays |= {
             f"{measure}.sketches": sketches,
-            f"{measure}.scans": scans.table.index.to_numpy(),
-            f"{measure}.copy_distance": np.array([copy_distance(points, apart)]),
+            f"{measure}.scans": cohort.table.index.to_numpy()[rows],
+            f"{measure}.copy_distance": np.array([within]),
             f"{measure}.shape": np.array(cohort.store[measure].shape[1:]),
         }
     return arrays
 
 
-class Acquaintance:
-    """What a run remembers of one measure of its cohort."""
+def unlike_marks(scans: Cohort, remembered: Mapping[str, np.ndarray] | None = None) -> list[str]:
+    """Mark each scan that is unlike a run's `remembered` ones, or else unlike the others here."""
+    strange: list[list[str]] = [[] for _ in range(len(scans))]
+    for measure, (rows, sketches) in sketches_of(scans).items():
+        cohort = sketches if remembered is None else remembered[f"{measure}.sketches"]
+        for row in rows[_are_strange(sketches, cohort, zeros_count=measure in STRUCTURAL)]:
+            strange[row].append(MODALITY_NAMES[MEASURES[measure]])
+    return [f"{UNLIKE} in {' and '.join(dict.fromkeys(own))}" if own else "" for own in strange]
 
-    def __init__(self, arrays: Mapping[str, np.ndarray], measure: str) -> None:
-        self._points = arrays[f"{measure}.sketches"].astype(np.float32)
-        self._scans, self._within = arrays[f"{measure}.scans"], arrays[f"{measure}.copy_distance"]
-        self._mean = self._points.mean(axis=0)
 
-    def originals(self, sketches: np.ndarray) -> np.ndarray:
-        """Return the number of the cohort's scan that each is a copy of, or −1."""
-        index, apart = nearest(sketches.astype(np.float32), self._points)
-        return np.where(apart <= self._within, self._scans[index], -1)
+def unlike_flag(flags: pd.Series) -> pd.Series:
+    """Pick that mark out of each scan's flags."""
+    return flags.str.extract(f"({UNLIKE}[^;]*)")[0].fillna("")
 
-    def are_strange(self, sketches: np.ndarray) -> np.ndarray:
-        own = self._oddness(self._points)
-        middle = np.median(own, axis=0)
-        spread = 1.4826 * np.median(np.abs(own - middle), axis=0)
-        limit = np.maximum(middle + STRANGE * spread, np.quantile(own, 0.99, axis=0))
-        return np.asarray((self._oddness(sketches.astype(np.float32)) > limit).any(axis=1))
 
-    def _oddness(self, points: np.ndarray) -> np.ndarray:
-        """Return (scans, 2): the distance from the cohort's mean, and the lack of its pattern.
+def _are_strange(sketches: np.ndarray, cohort: np.ndarray, zeros_count: bool) -> np.ndarray:
+    if len(cohort) < MIN_SITE_SCANS:
+        return np.zeros(len(sketches), bool)
+    points = cohort.astype(np.float32)
+    measured = (points != 0) | zeros_count
+    total, counts = points.sum(axis=0), measured.sum(axis=0, dtype=np.float32)
+    # Each is held against the others' mean, as a new scan will be.
+    some = slice(None, None, 1 if sketches is cohort else 1 + len(cohort) // 2000)
+    others = (total - points[some]) / np.maximum(counts - measured[some], 1)
+    own = _oddness(points[some], others, measured[some])
+    middle = np.median(own, axis=0)
+    # In a very even cohort any trifle lies far out, so the difference must also be material.
+    material = [middle[0] / 2, abs(middle[1]) / 5, 0.025]
+    reach = np.maximum(STRANGE * 1.4826 * np.median(np.abs(own - middle), axis=0), material)
+    # A few sites may differ from the rest, but junk in a cohort must not make junk look usual.
+    rare = np.minimum(np.quantile(own, 0.99, axis=0), [np.inf, middle[1] / 2, np.inf])
+    if sketches is not cohort:
+        points = sketches.astype(np.float32)
+        own = _oddness(points, total / np.maximum(counts, 1), (points != 0) | zeros_count)
+    return np.asarray((own > np.maximum(middle + reach, rare)).any(axis=1))
 
-        Noise or shuffled regions lack the pattern; other preprocessing or units lie far away.
-        """
-        pattern, centred = self._mean - self._mean.mean(), points - points.mean(axis=1)[:, None]
-        lengths = np.linalg.norm(centred, axis=1) * np.linalg.norm(pattern)
-        correlation = centred @ pattern / np.maximum(lengths, 1e-12)
-        return np.column_stack([np.linalg.norm(points - self._mean, axis=1), -correlation])
+
+def _oddness(points: np.ndarray, mean: np.ndarray, measured: np.ndarray) -> np.ndarray:
+    """Return (scans, 3): distance from the mean, lack of its pattern, and difference in level.
+
+    Other units lie far away, noise and shuffled regions lack the pattern, and other denoising
+    moves the level.
+    """
+    mean, count = mean * measured, np.maximum(measured.sum(axis=1), 1)
+    x, y = points.sum(axis=1) / count, mean.sum(axis=1) / count
+    xx, xy, yy = (
+        np.einsum("se,se->s", a, b) / count
+        for a, b in ((points, points), (points, mean), (mean, mean))
+    )
+    correlation = (xy - x * y) / np.sqrt(np.maximum((xx - x**2) * (yy - y**2), 1e-20))
+    return np.column_stack([np.sqrt(np.maximum(xx - 2 * xy + yy, 0)), -correlation, np.abs(x - y)])

@@ -26,7 +26,7 @@ def list_cohort(options: CohortOptions, report: Report) -> Listing:
             f"{options.cohort} does not exist. Give a cohort table, a tool's output folder, "
             "`demo`, `demo-multimodal` or `abide`."
         )
-    return _list_folder(path, options) if path.is_dir() else list_table(path)
+    return _list_folder(path, options) if path.is_dir() else list_table(path, options.label)
 
 
 def _list_folder(folder: Path, options: CohortOptions) -> Listing:
@@ -43,4 +43,4 @@ def _list_folder(folder: Path, options: CohortOptions) -> Listing:
             f"{folder} is not an output folder of ABIDE, XCP-D, Giga Connectome, fMRIPrep or "
             "DPABI. For your own files, give the path of a cohort table."
         )
-    return list_table(tables[0])
+    return list_table(tables[0], options.label)

@@ -23,7 +23,7 @@ from hyperviz.data.sidecars import json_beside
 from hyperviz.progress import Report
 
 # These settings only choose among the rows, and the rows chosen are part of the key.
-_CHOOSING = {"sites", "label", "positive", "negative", "max_fd"}
+_CHOOSING = {"sites", "label", "positive", "negative", "max_fd", "id_scope", "keep_columns"}
 
 
 class Stored(NamedTuple):
@@ -34,15 +34,16 @@ class Stored(NamedTuple):
     features: tuple[str, ...]
 
 
-def read_store(reader: ScanReader, files: pd.DataFrame, report: Report, shared: bool) -> Stored:
-    """Read these scans. What is `shared` goes through the cache."""
+def read_store(reader: ScanReader, files: pd.DataFrame, report: Report) -> Stored:
+    """Read these scans. Those to score may be uploads, so the cache keeps nothing of them."""
 
     def read() -> dict[str, np.ndarray]:
         arrays, account, repairs = _read_all(reader, files, report)
-        rest = [account, find_shared_recordings(arrays), repairs, reader.features]
+        lengths = np.array([entry["time_points"] for entry in account if not entry["left_out"]])
+        rest = [account, find_shared_recordings(arrays, lengths), repairs, reader.features]
         return arrays | {"rest": np.frombuffer(json.dumps(rest).encode(), np.uint8)}
 
-    arrays = cache.remembered(_inputs(reader, files, report), read) if shared else read()
+    arrays = read() if reader.layout.run else cache.remembered(_inputs(reader, files, report), read)
     account, copies, repairs, features = json.loads(arrays.pop("rest").tobytes())
     return Stored(arrays, pd.DataFrame(account, files.index), copies, repairs, tuple(features))
 

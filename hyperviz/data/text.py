@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -65,22 +65,21 @@ def read_yaml(path: Path) -> dict[str, Any]:
     }
 
 
-def read_table(path: Path, required: str, sheet: str | None = None) -> pd.DataFrame:
-    """Read a table as text, indexed by line number. Its header is the row that names `required`.
+def read_table(
+    path: Path,
+    required: str,
+    sheet: str | None = None,
+    or_else: Callable[[str], bool] | None = None,
+) -> pd.DataFrame:
+    """Read a table as text, indexed by line number. Its header is the row that names `required`,
+    or failing that a column that `or_else` accepts.
 
     Of a workbook, this reads the `sheet`, or the only sheet with such a row.
     """
     is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
-    with opening(path):
-        readings = read_sheets(path).items() if is_workbook else _split_each_way(read_text(path))
-    found = {}
-    for name, rows in readings:
-        for line, cells in rows if sheet is None or name.casefold() == sheet.casefold() else []:
-            if len(cells) > 1 and required in map(column_key, cells):
-                found[name] = _under_header(path, cells, ((n, r) for n, r in rows if n > line))
-                break
-        if found and not is_workbook:
-            break
+    found = _tables(path, is_workbook, sheet, lambda column: column == required)
+    if or_else and not found:
+        found = _tables(path, is_workbook, sheet, or_else)
     if len(found) > 1:
         raise InputError(
             f"{path} has a `{required}` column in the sheets {listing(found)}. Put the table in "
@@ -97,6 +96,22 @@ def read_table(path: Path, required: str, sheet: str | None = None) -> pd.DataFr
             )
         )
     return next(iter(found.values()))
+
+
+def _tables(
+    path: Path, is_workbook: bool, sheet: str | None, is_wanted: Callable[[str], bool]
+) -> dict[str, pd.DataFrame]:
+    with opening(path):
+        readings = read_sheets(path).items() if is_workbook else _split_each_way(read_text(path))
+    found = {}
+    for name, rows in readings:
+        for line, cells in rows if sheet is None or name.casefold() == sheet.casefold() else []:
+            if len(cells) > 1 and any(map(is_wanted, map(column_key, cells))):
+                found[name] = _under_header(path, cells, ((n, r) for n, r in rows if n > line))
+                break
+        if found and not is_workbook:
+            break
+    return found
 
 
 def _split_each_way(text: str) -> Iterator[tuple[str, Rows]]:

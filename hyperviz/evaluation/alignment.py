@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from hyperviz.data.folds import person_folds
+from hyperviz.data.folds import family_folds
 from hyperviz.nn import geometry
 from hyperviz.nn.losses import hmmd
 
@@ -38,15 +38,15 @@ def linear_scores(
 
 
 def site_predictability(
-    features: np.ndarray, distance: np.ndarray, sites: np.ndarray, people: np.ndarray
+    features: np.ndarray, distance: np.ndarray, sites: np.ndarray, families: np.ndarray
 ) -> float:
     """Return the cross-validated AUC for telling each site from the rest, averaged over sites.
 
     It is the better of a linear model and nearest neighbours. Centring each site blinds a linear
     model, and even drives it below 0.5, while sites may still differ in shape.
     """
-    fold = person_folds(people, 5, seed=0, strata=sites)
-    others = np.where(people[:, None] == people, np.inf, distance)
+    fold = family_folds(families, 5, seed=0, strata=sites)
+    others = np.where(families[:, None] == families, np.inf, distance)
     neighbours = sites[np.argsort(others, axis=1)[:, : min(_NEIGHBOURS, len(sites) // 2)]]
     aucs = []
     for site in np.unique(sites):

@@ -1,16 +1,19 @@
 """The three protocols. This is the one place that divides scans, and it removes held-out labels."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from hyperviz.data.cohort import Cohort
-from hyperviz.data.folds import person_folds
+from hyperviz.data.folds import family_folds
 from hyperviz.errors import InputError
 from hyperviz.settings import FOLDS, Protocol
 
 MIN_PEOPLE_PER_CLASS = 3
+ENOUGH_PER_CLASS = 10
+TOO_FEW = f"the model learned from under {ENOUGH_PER_CLASS} people of one class"
 POOLED_PARTS = [f"fold {fold + 1}" for fold in range(FOLDS)]
 
 
@@ -27,7 +30,7 @@ def parts_of(cohort: Cohort, protocol: Protocol | None) -> list[str]:
     if not len(scored):
         raise InputError("Every scan has `known_label`, so none can be scored. Clear it for some.")
     if protocol == "pooled":
-        return POOLED_PARTS[: len(set(scored.people))]
+        return POOLED_PARTS[: len(set(scored.families))]
     return sorted(set(scored.table["site"]))
 
 
@@ -36,7 +39,8 @@ def splits(cohort: Cohort, protocol: Protocol, part: str, seed: int) -> Iterator
     in_part = ~cohort.known
     if protocol == "pooled":
         index, scored = POOLED_PARTS.index(part), cohort.take(in_part)
-        in_part[~cohort.known] = person_folds(scored.people, FOLDS, seed, scored.labels) == index
+        strata = scored.labels * len(scored) + np.unique(scored.sites, return_inverse=True)[1]
+        in_part[~cohort.known] = family_folds(scored.families, FOLDS, seed, strata) == index
     else:
         in_part &= cohort.sites == part
     scans = cohort.take(in_part).without_labels()
@@ -45,25 +49,31 @@ def splits(cohort: Cohort, protocol: Protocol, part: str, seed: int) -> Iterator
             f"{part} has no scan to score. Scans with `known_label` are only trained on: clear "
             "it for some."
         )
-    # Someone also scanned at the target site is kept out of the source.
-    source = cohort.take(cohort.labelled & ~np.isin(cohort.people, scans.people))
+    # Anyone who was also scanned at the target site, or has a relative there, is kept out.
+    source = cohort.take(cohort.labelled & ~np.isin(cohort.families, scans.families))
     _check_source(source, part)
     if protocol == "site":
         yield Split(0, source, scans, scans)
     elif protocol == "site-folds":
-        fold = person_folds(scans.people, FOLDS, seed)
+        fold = family_folds(scans.families, FOLDS, seed)
         for index in np.unique(fold).tolist():
             yield Split(index, source, scans.take(fold != index), scans.take(fold == index))
     else:
         yield Split(index, source, scans.take(slice(0)), scans)
 
 
+def trained_on(scans: pd.DataFrame, held_out: Collection[int]) -> pd.Series:
+    """Count each class's people that are left to learn from, with these families held out."""
+    source = scans[(scans["label"] != "") & ~scans["family"].isin(held_out)]
+    return source.groupby("label")["person"].nunique()
+
+
 def _check_source(source: Cohort, part: str) -> None:
     for label, name in enumerate(source.classes):
-        people = len(np.unique(source.people[source.labels == label]))
+        people = len(np.unique(source.families[source.labels == label]))
         if people < MIN_PEOPLE_PER_CLASS:
             raise InputError(
                 f"With {part} held out, {people} labelled {name!r} people are left to train on, "
-                f"and training needs {MIN_PEOPLE_PER_CLASS}. Add labelled scans, choose other "
-                "sites with --target, or use --protocol pooled."
+                f"and training needs {MIN_PEOPLE_PER_CLASS} who are not related. Add labelled "
+                "scans, choose other sites with --target, or use --protocol pooled."
             )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from hyperviz.evaluation.metrics import OVERALL, measure
+from hyperviz.evaluation.metrics import measure_groups
 
 _HALVED = {"age": "age {}", "mean_fd": "motion {} mm"}
 _MOST_SEXES = 6
@@ -23,14 +23,9 @@ def _groups(people: pd.DataFrame) -> Iterator[tuple[str, pd.Index]]:
             yield name.format(f"over {cut:g}"), values.index[values > cut]
 
 
-def by_subgroup(predictions: pd.DataFrame, people: pd.DataFrame, positive: str) -> pd.DataFrame:
-    """Return `measure`'s overall rows within each `group`. `people` is indexed by scan."""
-    scored = predictions[predictions["label"] != ""].assign(site="")
-    tables = [
-        measure(scored[scored["scan"].isin(scans)], positive).assign(group=name)
-        for name, scans in _groups(people[people.index.isin(scored["scan"])])
-        if len(scans)
-    ]
-    table = pd.concat(tables or [measure(scored[:0], positive).assign(group="")])
-    table = table[table["scope"] == OVERALL].drop(columns=["scope", "site"])
-    return table[["group", *table.columns[:-1]]].reset_index(drop=True)
+def by_subgroup(
+    predictions: pd.DataFrame, people: pd.DataFrame, positive: str, held_out_by: str
+) -> pd.DataFrame:
+    """Return the overall metrics within each `group`. `people` is indexed by scan."""
+    scored = people[people.index.isin(predictions["scan"][predictions["label"] != ""])]
+    return measure_groups(predictions, positive, held_out_by, dict(_groups(scored)))

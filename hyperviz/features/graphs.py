@@ -4,9 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hyperviz.data.cohort import MODALITY_NAMES, STRUCTURAL, Cohort
-
-LACKING = {modality: f"no {name}" for modality, name in MODALITY_NAMES.items()}
+from hyperviz.data.cohort import STRUCTURAL, Cohort
 
 
 class ModalityGraph(NamedTuple):
@@ -21,10 +19,9 @@ def modality_graph(scans: Cohort, modality: str, log_counts: bool = True) -> Mod
     fMRI: Pearson rows. DTI: the rows of each structural matrix side by side, with their sum as
     edges. ASL: region features, with their correlation between regions as edges.
     """
-    measured = np.repeat(scans.array(f"has_{modality}")[:, None], len(scans.regions), axis=1)
+    measured = scans.measured(modality)
     if modality == "fmri":
         features = edges = scans.array("pearson")
-        measured &= scans.array("present")
     elif modality == "dti":
         parts = [
             _structural(scans.array(name), name, log_counts)
@@ -34,7 +31,6 @@ def modality_graph(scans: Cohort, modality: str, log_counts: bool = True) -> Mod
         features, edges = np.concatenate(parts, axis=2), np.sum(parts, axis=0)
     else:
         raw = scans.array("region_features")
-        measured &= raw.any(axis=2)
         # Radiomics span many orders of magnitude, so each is measured against the other regions'.
         features = _standardized(raw, measured[..., None], axis=1)
         rows = _standardized(features, measured[..., None], axis=2)

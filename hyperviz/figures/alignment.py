@@ -11,11 +11,11 @@ from hyperviz.figures.style import (
     Trace,
     axis_id,
     figure,
+    identities,
     panel_title,
     panels,
     site_colour,
     text,
-    texts,
 )
 from hyperviz.results.alignment import Alignment
 
@@ -34,11 +34,10 @@ def ellipse(points: np.ndarray) -> np.ndarray:
     return outline
 
 
-def alignment_figure(alignment: Alignment, method: str, selected: int | None = None) -> go.Figure:
-    """Draw each stage's UMAP or t-SNE picture by site.
-
-    Points carry their scan number as `customdata`.
-    """
+def alignment_figure(
+    alignment: Alignment, method: str, selected: int | None = None, named: bool = False
+) -> go.Figure:
+    """Draw each stage's UMAP or t-SNE picture by site."""
     traces: list[Trace] = []
     layout: dict[str, Any] = {"annotations": []}
     frame = {"showticklabels": False, "showgrid": False, "showline": True, "mirror": True}
@@ -65,11 +64,7 @@ def alignment_figure(alignment: Alignment, method: str, selected: int | None = N
                 "y": points[:, 1],
                 "marker": {"color": colour, "size": 5, "opacity": 0.8},
             }
-            hover = {
-                "customdata": stage.people.index[here].to_numpy(),
-                "hovertext": texts(stage.people["title"][here]),
-                "hoverinfo": "text",
-            }
+            hover = identities(stage.people[here], named)
             traces.append(own | dots | hover | {"showlegend": index == 0})
             if len(points) >= 3:
                 x, y = ellipse(points).T

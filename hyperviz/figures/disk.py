@@ -16,9 +16,9 @@ from hyperviz.figures.style import (
     NO_VALUE,
     Trace,
     figure,
+    identities,
     site_colour,
     text,
-    texts,
     wrapped,
 )
 from hyperviz.results.communities import CommunityMap
@@ -107,11 +107,9 @@ def people_disk(
     sites: Sequence[str],
     selected: int | None = None,
     zoom: bool = True,
+    named: bool = False,
 ) -> go.Figure:
-    """Draw one model's space.
-
-    Held-out scans are filled and carry their scan number as `customdata`.
-    """
+    """Draw one model's space. Held-out scans are filled."""
     training = space.people[~space.people["held_out"]]
     thinned = training.iloc[:: len(training) // MOST_TRAINING_SCANS + 1]
     people = pd.concat([thinned, space.people[space.people["held_out"]]])
@@ -140,9 +138,7 @@ def people_disk(
                         "legendgroup": "held out" if held_out else "training",
                         "legendgrouptitle": {"text": "Held out" if held_out else "Training scans"},
                         "legendrank": 2 - held_out,
-                        "customdata": rows.index.to_numpy(),
-                        "hovertext": texts(rows["title"]),
-                        "hoverinfo": "text",
+                        **identities(rows, named),
                     }
                 )
     if selected is not None:

@@ -78,7 +78,7 @@ def auc_figure(metrics: pd.DataFrame, main_model: str) -> go.Figure:
         "Held-out AUC, with 95% intervals",
         xaxis={
             "tickvals": list(range(len(columns))),
-            "ticktext": [text(site) or "<b>Everyone</b>" for site in columns],
+            "ticktext": [text(site) or "<b>Within sites</b>" for site in columns],
             "showgrid": False,
         },
         yaxis={"title": "AUC", "range": [lowest, 1.01]},

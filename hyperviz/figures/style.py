@@ -8,6 +8,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import pandas as pd
 import plotly.graph_objects as go
 
 INK, MUTED, FAINT = "#1f2933", "#66727f", "#d9dee3"
@@ -96,6 +97,17 @@ def text(value: object) -> str:
 
 def texts(values: Iterable[object]) -> list[str]:
     return [text(value) for value in values]
+
+
+def identities(people: pd.DataFrame, named: bool) -> Trace:
+    """Return what lets points be hovered and clicked: each one's `title` and scan number."""
+    if not named:
+        return {"hoverinfo": "skip"}
+    return {
+        "customdata": people.index.to_numpy(),
+        "hovertext": texts(people["title"]),
+        "hoverinfo": "text",
+    }
 
 
 def wrapped(value: str, width: int) -> str:

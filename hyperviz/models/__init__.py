@@ -54,7 +54,7 @@ MODELS: dict[str, Entry] = {
     "hkgf-gat": Entry("hkgf:Hkgf", HKGF_GAT, "hyperbolic fusion by graph attention", False),
     "edge-ridge": Entry("ridge:EdgeRidge", Recipe(), "linear model of every connection", False),
     "tangent-ridge": Entry("ridge:TangentRidge", Recipe(), "linear model of connectivity"),
-    "confounds": Entry("confounds:Confounds", Recipe(), "age, sex and head motion alone", False),
+    "confounds": Entry("confounds:Confounds", Recipe(), "the covariates alone", False),
     "svm": _baseline("classical:Svm", recipes.SvmRecipe(), "linear support vector machine"),
     "random-forest": _baseline("classical:RandomForest", recipes.TreeRecipe(), "random forest"),
     "xgboost": _baseline("classical:Xgboost", recipes.TreeRecipe(), "gradient-boosted trees"),

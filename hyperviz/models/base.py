@@ -5,8 +5,8 @@ from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from hyperviz.data.cohort import Cohort
-from hyperviz.features.graphs import LACKING
+from hyperviz.data.cohort import LACKING, Cohort
+from hyperviz.features.missing import evenly_missing
 from hyperviz.models import MODELS
 from hyperviz.models.calibration import Calibration, calibration_splits
 from hyperviz.progress import Report, silent
@@ -42,6 +42,7 @@ class Model(ABC, Generic[R]):
         if self.recipe.permute_labels:
             labels = np.random.default_rng(self.seed).permutation(labels)
             source = source.relabelled(labels)
+        source = evenly_missing(source)
         self.arrays_, self.sites_ = {}, []
         seen = source.without_labels().join(target if self.uses_target else target.take(slice(0)))
         features = self._fit_features(seen, len(source))
@@ -61,7 +62,7 @@ class Model(ABC, Generic[R]):
             # The scans left out stand in for the target, so their scores are as a target's will be.
             learn(stage, train, test if len(unlabelled) else unlabelled)
             scores[test] = self._score(features, test)
-        self.calibration_ = Calibration.fit(scores, labels)
+        self.calibration_ = Calibration.fit(scores, labels, source.sites, source.families)
         learn(len(folds), np.arange(len(source)), unlabelled)
         self._level_sites(seen, scores, labels)
         return self

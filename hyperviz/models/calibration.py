@@ -8,9 +8,10 @@ import numpy as np
 from scipy.special import expit, logit
 
 from hyperviz.data.cohort import Cohort
-from hyperviz.data.folds import person_folds
+from hyperviz.data.folds import family_folds
+from hyperviz.models.class_mix import site_means
 
-# Outside the inconclusive band, this share of the source scans' calls were right.
+# Outside the inconclusive band, at least this share of calls is right, with 95% confidence.
 CONCLUSIVE_ACCURACY = 0.75
 # The band always covers evidence weaker than 3 to 2, however good the model.
 MIN_BAND = float(np.log(1.5))
@@ -31,12 +32,13 @@ class Calibration:
     band: float | None
 
     @classmethod
-    def fit(cls, scores: np.ndarray, labels: np.ndarray) -> Self:
+    def fit(
+        cls, scores: np.ndarray, labels: np.ndarray, sites: np.ndarray, families: np.ndarray
+    ) -> Self:
         from scipy.optimize import minimize_scalar  # scoring has no need of it
 
-        prevalence = float(labels.mean())
         margins = np.where(labels == 1, scores, -scores)
-        weights = np.where(labels == 1, 0.5 / prevalence, 0.5 / (1 - prevalence))
+        weights = _weights(labels, sites, families)
         spread = float(np.sqrt(np.mean(scores**2))) or 1.0
 
         def cost(slope: float) -> float:
@@ -47,12 +49,8 @@ class Calibration:
         # so that a model is flattened, but never silenced or turned round by chance.
         bounds = (1.6 / np.sqrt(len(scores)), 20)
         slope = float(minimize_scalar(cost, bounds=bounds, method="bounded").x) / spread
-        order = np.argsort(-np.abs(margins), stable=True)
-        accuracy = np.cumsum((weights * (margins > 0))[order]) / np.cumsum(weights[order])
-        enough = np.arange(1, len(order) + 1) >= max(_MIN_CALLS, len(order) // 10)
-        reached = order[(accuracy >= CONCLUSIVE_ACCURACY) & enough]
-        band = max(MIN_BAND, slope * abs(float(margins[reached[-1]]))) if len(reached) else None
-        return cls(slope, _expected_prevalence(prevalence), band)
+        band = _band(slope * margins, weights)
+        return cls(slope, _expected_prevalence(float(labels.mean())), band)
 
     def probability(self, scores: np.ndarray) -> np.ndarray:
         probability: np.ndarray = expit(self.slope * scores + logit(self.prevalence))
@@ -63,6 +61,38 @@ class Calibration:
         reach = np.inf if self.band is None else self.band
         low, high = expit(logit(self.prevalence) + np.array([-reach, reach]))
         return float(low), float(high)
+
+
+def _weights(labels: np.ndarray, sites: np.ndarray, families: np.ndarray) -> np.ndarray:
+    """Weigh the classes alike within each site, so that reading the scanner earns no confidence.
+
+    A family counts once, and a site of one class not at all.
+    """
+    site, family = (np.unique(of, return_inverse=True)[1] for of in (sites, families))
+    once = 1 / np.bincount(family)[family]
+    share = site_means(once * labels, site) / site_means(once, site)
+    weights: np.ndarray = 2 * once * np.abs(labels - share[site])
+    return weights
+
+
+def _band(margins: np.ndarray, weights: np.ndarray) -> float | None:
+    """Return the least evidence that earns a call, from log-odds toward each scan's own class.
+
+    The narrowest band that these very scans pass is partly luck. So it must also pass with the
+    slope at its lower confidence limit, which is one number and hardly lucky.
+    """
+    margins, weights = margins[weights > 0], weights[weights > 0]
+    information = weights @ (margins**2 * expit(margins) * expit(-margins))
+    # Each of these scans also trained the fits that scored the others, which doubles the variance.
+    caution = 1 - 1.645 * np.sqrt(2 / max(information, 1e-12))
+    order = np.argsort(-np.abs(margins), stable=True)
+    seen, expected = (
+        np.cumsum((weights * right)[order]) / np.cumsum(weights[order])
+        for right in (margins > 0, expit(caution * np.abs(margins)))
+    )
+    enough = np.arange(1, len(order) + 1) >= max(_MIN_CALLS, len(order) // 10)
+    reached = order[(np.minimum(seen, expected) >= CONCLUSIVE_ACCURACY) & enough]
+    return max(MIN_BAND, abs(float(margins[reached[-1]]))) if len(reached) else None
 
 
 def _expected_prevalence(in_source: float) -> float:
@@ -81,7 +111,7 @@ def calibration_splits(
 
     A model for a new site leaves out whole sites.
     """
-    fold = person_folds(source.people, folds, seed, strata=source.labels)
+    fold = family_folds(source.families, folds, seed, strata=source.labels)
     names, site, counts = np.unique(source.sites, return_inverse=True, return_counts=True)
     splits = _splits(source, fold)
     if for_new_site and len(names) >= 3:
@@ -94,7 +124,7 @@ def calibration_splits(
 def _splits(source: Cohort, fold: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     return [
         (
-            np.flatnonzero(~np.isin(source.people, source.people[fold == f])),
+            np.flatnonzero(~np.isin(source.families, source.families[fold == f])),
             np.flatnonzero(fold == f),
         )
         for f in np.unique(fold)

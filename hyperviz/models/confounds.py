@@ -9,12 +9,6 @@ from hyperviz.progress import Report
 from hyperviz.recipes import Recipe
 
 
-def _defines(covariate: np.ndarray, labels: np.ndarray) -> bool:
-    """Whether one threshold separates the classes, as it does for age and an age group."""
-    a, b = (covariate[(labels == label) & ~np.isnan(covariate)] for label in (0, 1))
-    return bool(len(a) and len(b) and (a.max() < b.min() or b.max() < a.min()))
-
-
 class Confounds(Model[Recipe]):
     """Logistic regression. A missing value counts as the training mean."""
 
@@ -41,11 +35,7 @@ class Confounds(Model[Recipe]):
     ) -> None:
         known = np.ma.masked_invalid(features[rows])
         mean, spread = known.mean(axis=0).filled(0), known.std(axis=0).filled(0)
-        # Motion defines no label: if it separates the classes, that is the confound to show.
-        defining = np.array([*(_defines(column, labels) for column in features[rows, :2].T), False])
-        self.arrays_["left_out"] = defining
-        usable = (spread > 0) & ~defining
-        scale = np.divide(1, spread, where=usable, out=np.zeros_like(spread))
+        scale = np.divide(1, spread, where=spread > 1e-9, out=np.zeros_like(spread))
         fitted = LogisticRegression(class_weight="balanced").fit(
             ((known - mean) * scale).filled(0), labels
         )
@@ -53,12 +43,6 @@ class Confounds(Model[Recipe]):
             "mean": mean,
             "weights": fitted.coef_[0] * scale,
             "intercept": fitted.intercept_,
-        }
-
-    def _marks(self, scans: Cohort) -> dict[str, np.ndarray]:
-        return {
-            f"{name} left out: it alone separates the classes": np.full(len(scans), left_out)
-            for name, left_out in zip(("age", "sex"), self.arrays_["left_out"], strict=False)
         }
 
     def _score(self, features: np.ndarray, rows: np.ndarray) -> np.ndarray:

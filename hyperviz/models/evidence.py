@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from hyperviz.data.cohort import Cohort
-from hyperviz.data.folds import person_folds
+from hyperviz.data.folds import family_folds
 from hyperviz.features.harmonize import sites_with_statistics
 from hyperviz.models import insides
 from hyperviz.models.by_community import CommunityModel
@@ -55,7 +55,7 @@ class EvidenceModel(CommunityModel[EvidenceRecipe]):
         slots = features.slots
         fold, known = np.full(len(slots), CROSS_FITS), np.full(len(slots), -1)
         strata, known[rows] = 2 * slots[rows] + labels, labels
-        fold[rows] = person_folds(features.people[rows], CROSS_FITS, self.seed, strata)
+        fold[rows] = family_folds(features.families[rows], CROSS_FITS, self.seed, strata)
         # The last fit has every label, and weighs the scans that have none.
         trains = (known >= 0) & (fold != np.arange(CROSS_FITS + 1)[:, None])
         weights = ridge_weights(features.values, known, slots, trains, self.recipe.penalty)

@@ -15,7 +15,7 @@ from hyperviz.recipes import EvidenceRecipe
 class Inputs(NamedTuple):
     values: np.ndarray  # (scans, connections + regions), each a departure from the site's mean
     slots: np.ndarray  # whose statistics each scan took
-    people: np.ndarray
+    families: np.ndarray
     numbers: np.ndarray  # of the scans in their cohort
 
 
@@ -63,7 +63,7 @@ def _joined(scans: Cohort, edges: np.ndarray, slots: np.ndarray, statistics: Arr
     # A region half outside the scan lies many deviations away, and must not decide the score.
     values = np.hstack([edges, np.tanh(standard) * measured])
     values *= statistics["scales"]
-    return Inputs(values, slots, scans.people, scans.table.index.to_numpy())
+    return Inputs(values, slots, scans.families, scans.table.index.to_numpy())
 
 
 def _amplitudes(scans: Cohort) -> tuple[np.ndarray, np.ndarray]:

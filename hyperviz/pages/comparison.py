@@ -13,10 +13,10 @@ from hyperviz.files import write_csv, write_text
 from hyperviz.pages.exhibit import Exhibit
 from hyperviz.pages.tables import latex_table
 from hyperviz.results.comparison import Comparison
-from hyperviz.results.summary import PROTOCOLS, caveat
+from hyperviz.results.summary import PROTOCOLS, WITHIN_SITES, caveat
 
 _NO_LABELS = "No held-out scan has a label, so there is nothing to compare."
-_INTERVALS = "Brackets hold 95% bootstrap intervals over people."
+_INTERVALS = "Brackets hold 95% intervals."
 _HEADINGS = {
     "auc": "AUC",
     "accuracy": "Accuracy",
@@ -38,7 +38,7 @@ def _number(value: float, metric: str, sign: str = "") -> str:
 
 def _cell(value: float, low: float, high: float, metric: str, sign: str = "") -> str:
     shown, *ends = (_number(number, metric, sign) for number in (value, low, high))
-    return shown if pd.isna(value) else f"{shown} ({' to '.join(ends)})"
+    return shown if pd.isna(low) else f"{shown} ({' to '.join(ends)})"
 
 
 def _cells(rows: pd.DataFrame, metric: str, intervals: bool = True) -> list[str]:
@@ -75,7 +75,7 @@ def performance(comparison: Comparison) -> Exhibit:
     repeats = f" Means of {run.settings.repeats} repeats." * (run.settings.repeats > 1)
     caption = (
         f"{rows['people'].max()} held-out people; the positive class is {run.classes[1]}. "
-        f"{PROTOCOLS[str(run.settings.protocol)]}{repeats} {_INTERVALS}"
+        f"{PROTOCOLS[str(run.settings.protocol)]}{repeats} {_INTERVALS} {WITHIN_SITES}"
     )
     return _table(_metric_table(rows), caption)
 
@@ -103,14 +103,10 @@ def _p(value: float) -> str:
 
 
 def _how_tested(comparison: Comparison) -> str:
-    test = (
-        "a corrected resampled t-test over folds"
-        if comparison.is_pooled
-        else "a paired bootstrap over people, widened for the shared training scans"
-    )
     return (
-        f"Each model less {comparison.reference}, by {test}. The 95% intervals are for one "
-        "comparison; Holm's p allows for their number. No clear difference is not proof of none."
+        f"Each model's figure minus that of {comparison.reference}, by a paired bootstrap over "
+        "people, widened for the shared training scans. The 95% intervals are for one comparison; "
+        "Holm's p allows for their number. No clear difference is not proof of none."
     )
 
 
@@ -133,8 +129,8 @@ def subgroups(comparison: Comparison) -> Exhibit:
     if rows.empty:
         return Exhibit(None, "No labelled held-out scans differ in sex, age or head motion.")
     caption = (
-        f"AUC within groups, with their numbers of people. {_INTERVALS} A group with one class has "
-        "no AUC. Groups may also differ in site."
+        f"AUC within sites for each group, with its number of people. {_INTERVALS} A group has no "
+        "AUC unless one site has both its classes."
     )
     return Exhibit(None, caption, _auc_by(rows, rows["group"]))
 
@@ -145,7 +141,7 @@ def _figure(picture: go.Figure, comparison: Comparison) -> go.Figure:
 
 def ranking(comparison: Comparison) -> Exhibit:
     if comparison.metrics["auc"].isna().all():
-        return Exhibit(None, "The held-out scans do not include both classes, so there is no AUC.")
+        return Exhibit(None, "No fit scored both classes of one site, so there is no AUC.")
     picture = _figure(ranking_figure(comparison.metrics), comparison)
     caption = (
         "The dotted line is guessing. Overlapping intervals are no test: see the paired "

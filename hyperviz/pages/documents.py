@@ -16,9 +16,10 @@ from hyperviz.pages.exhibits import Exhibits
 from hyperviz.results.alignment import Alignment
 from hyperviz.results.comparison import Comparison
 from hyperviz.results.results import Results
-from hyperviz.results.summary import describe_model, performance_table, verdict
+from hyperviz.results.summary import WITHIN_SITES, describe_model, performance_table
 from hyperviz.settings import Settings
 
+_PATHS = ("cohort", "atlas", "atlas_image", "participants", "encoder")
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("hyperviz.pages"), autoescape=True, undefined=jinja2.StrictUndefined
 )
@@ -46,7 +47,7 @@ def render(template: str, **values: Any) -> str:
 
 
 def write_report(results: Results) -> Path:
-    """Write the run's report.html, and its tables as CSV and LaTeX."""
+    """Write the run's report.html, which names no person or folder, and its tables."""
     path, run = results.run.path / "report.html", results.run
     compared = Comparison.of(run)
     tables = comparison.tables(compared)
@@ -58,19 +59,20 @@ def write_report(results: Results) -> Path:
         exhibits=Exhibits.first(results),
         tables=tables,
         differences=comparison.differences(compared),
-        verdict=verdict(run),
+        verdict=results.verdict(),
+        within_sites=WITHIN_SITES,
         performance=performance_table(results.metrics),
         by_site={
             site: table
             for site in results.sites
             if len(table := performance_table(results.metrics, site))
         },
-        models={name: describe_model(name) for name in run.settings.models},
+        models={name: describe_model(run, name) for name in run.settings.models},
         alignments={part: Exhibits.first(results, part) for part in results.parts}
         if Alignment.is_in(results)
         else {},
         settings={
-            key: value
+            key: Path(value).name if key in _PATHS else value
             for key, value in run.manifest["settings"].items()
             if value not in (None, [], "") and value != defaults.get(key)
         },

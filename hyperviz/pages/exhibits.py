@@ -14,7 +14,8 @@ from hyperviz.pages.exhibit import NO_COORDINATES, Exhibit
 from hyperviz.pages.fusion import FusionExhibits
 from hyperviz.pages.selection import Selection
 from hyperviz.results.alignment import Alignment
-from hyperviz.results.summary import PROTOCOLS, describe_model, performance_table
+from hyperviz.results.person import is_unlike
+from hyperviz.results.summary import PROTOCOLS, WITHIN_SITES, describe_model, performance_table
 
 STAGES: dict[str | None, str] = {
     None: "final",
@@ -39,6 +40,7 @@ needs_communities = _needs(lambda e: e.person.has("communities"), "Only H2MSDA h
 needs_connections = _needs(
     lambda e: e.person.has("connections"), "This model stores no connections for a person."
 )
+needs_a_score = _needs(lambda e: not is_unlike(e.person.prediction), "")
 needs_alignment = _needs(
     lambda e: Alignment.is_in(e.results), "Site alignment needs two sites and a hyperbolic model."
 )
@@ -71,7 +73,7 @@ class Exhibits(Selection):
         if results.metrics["auc"].isna().all():
             return Exhibit(
                 None,
-                "No held-out site has labels of both classes, so there are predictions but no AUC.",
+                "No fit scored both classes of one site, so there are predictions but no AUC.",
             )
         caption = (
             f"{PROTOCOLS[str(results.settings.protocol)]} An AUC of 0.5 is guessing, and 1 is "
@@ -85,10 +87,11 @@ class Exhibits(Selection):
 
     def performance(self) -> Exhibit:
         models = "; ".join(
-            f"{name}: {describe_model(name)}" for name in self.results.settings.models
+            f"{name}: {describe_model(self.results.run, name)}"
+            for name in self.results.settings.models
         )
         table = performance_table(self.results.metrics)
-        return Exhibit(None, f"{models}.", table if len(table) else None)
+        return Exhibit(None, f"{models}. {WITHIN_SITES}", table if len(table) else None)
 
     def calibration(self) -> Exhibit:
         results = self.results
@@ -113,7 +116,13 @@ class Exhibits(Selection):
         stage = stage if stage in self.person.stages else None
         results, space = self.results, self.results.space(self.model, self.scan, stage)
         figure = disk.people_disk(
-            space, colouring, results.classes, results.sites, self.scan if selection else None, zoom
+            space,
+            colouring,
+            results.classes,
+            results.sites,
+            self.scan if selection else None,
+            zoom,
+            self.named,
         )
         thinned = (~space.people["held_out"]).sum() >= disk.MOST_TRAINING_SCANS
         stars = (
@@ -236,7 +245,12 @@ class Exhibits(Selection):
             f"With {self.part} held out. Ellipses hold about 80% of each site. Overlap alone is no "
             "success: a model that forgot everything would overlap too, so read the numbers."
         )
-        return self._exhibit(alignment.alignment_figure(self.alignment, method, self.scan), caption)
+        return self._exhibit(
+            alignment.alignment_figure(
+                self.alignment, method, self.scan if self.named else None, self.named
+            ),
+            caption,
+        )
 
     @needs_alignment
     def alignment_table(self) -> Exhibit:
@@ -266,12 +280,14 @@ class Exhibits(Selection):
             pd.DataFrame(rows),
         )
 
+    @needs_a_score
     def probability(self) -> Exhibit:
         figure = person.probability_figure(
             self.person.prediction["probability"], self.person.band, self.results.classes
         )
         return self._exhibit(figure, self.person.basis())
 
+    @needs_a_score
     @needs_insides
     def similar(self) -> Exhibit:
         return Exhibit(
@@ -281,6 +297,7 @@ class Exhibits(Selection):
             self.person.similar(),
         )
 
+    @needs_a_score
     @needs_connections
     def connections(self) -> Exhibit:
         table = self.person.connections()
@@ -290,6 +307,7 @@ class Exhibits(Selection):
         )
         return self._exhibit(person.connections_figure(table, self.results.classes), caption, table)
 
+    @needs_a_score
     @needs_connections
     def connections_on_brain(self) -> Exhibit:
         if not self.results.areas.has_coordinates:

@@ -8,7 +8,7 @@ from markupsafe import Markup
 from hyperviz.figures.person import probability_figure
 from hyperviz.figures.style import stamped
 from hyperviz.pages.exhibit import Exhibit
-from hyperviz.results.person import headline
+from hyperviz.results.person import WHAT_TO_CHECK, headline, is_unlike
 from hyperviz.results.summary import verdict
 
 if TYPE_CHECKING:
@@ -26,25 +26,27 @@ def scores_exhibit(scores: "Scores", most: int = 30) -> Exhibit:
     return Exhibit(None, caption, table[_SHOWN].head(most))
 
 
-def new_person(scores: "Scores", title: str) -> tuple[go.Figure, Markup]:
+def new_person(scores: "Scores", title: str) -> tuple[go.Figure | None, Markup]:
     """Return the first scan's probability as a figure, and the words that go with it."""
     row, run = scores.scored.iloc[0], scores.run
+    words = Markup('<h2>{}</h2><p class="lead"><b>{}</b></p>').format(
+        title, headline(row, run.classes[1])
+    )
+    for mark in filter(None, row["note"].split("; ")):
+        words += Markup('<p class="notice">{}</p>').format(mark[0].upper() + mark[1:])
+    if is_unlike(row):
+        return None, words + Markup("<p>{}</p>").format(WHAT_TO_CHECK)
     fits = (
         f"the mean of {row['fits']} fits of {run.settings.main_model}, which range from "
         f"{row['lowest']:.0%} to {row['highest']:.0%}"
         if row["fits"] > 1
         else f"from one fit of {run.settings.main_model}"
     )
-    words = Markup('<h2>{}</h2><p class="lead"><b>{}</b></p>').format(
-        title, headline(row, run.classes[1])
-    )
-    for mark in filter(None, row["note"].split("; ")):
-        words += Markup('<p class="notice">{}</p>').format(mark[0].upper() + mark[1:])
     basis = (
         f"The score is {fits}, and assumes a group in which {row['threshold']:.0%} belong to "
         f"“{run.classes[1]}”."
     )
-    for line in basis, verdict(run), *scores.notes():
+    for line in basis, verdict(run).headline, *scores.notes():
         words += Markup("<p>{}</p>").format(line)
     band = row["inconclusive_from"], row["inconclusive_to"]
     return stamped(probability_figure(row["probability"], band, run.classes), scores.caveat), words

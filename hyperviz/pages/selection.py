@@ -12,19 +12,22 @@ from hyperviz.results.results import Results
 
 @dataclass(frozen=True)
 class Selection:
-    """`scan` is the selected person, and `communities` holds none, one or two community numbers."""
+    """`scan` is the selected person, and `communities` holds none, one or two community numbers.
+
+    Figures of many people say who is who only if `named`, which is for screens, not for files.
+    """
 
     results: Results
     model: str
     scan: int
     communities: tuple[int, ...] = ()
+    named: bool = False
 
     @classmethod
-    def first(cls, results: Results, part: str | None = None) -> Self:
+    def first(cls, results: Results, part: str | None = None, named: bool = False) -> Self:
         """Select the main model, and the first person of a part."""
-        return cls(
-            results, results.settings.main_model, results.first_scan(part or results.parts[0])
-        )
+        scan = results.first_scan(part or results.parts[0])
+        return cls(results, results.settings.main_model, scan, named=named)
 
     @property
     def part(self) -> str:

@@ -16,11 +16,11 @@ from hyperviz.pages.preview import CommunityPreview
 from hyperviz.results.alignment import METHODS
 from hyperviz.results.communities import CommunityMap
 from hyperviz.results.results import Results
-from hyperviz.results.summary import verdict
 
 _STYLE = (
     "<style>.hyperviz p { line-height: 1.4; } .hyperviz td, .hyperviz th "
-    "{ line-height: 1.6; padding-right: 14px; text-align: left; }</style>"
+    "{ line-height: 1.6; padding-right: 14px; text-align: left; } "
+    ".hyperviz li { line-height: 1.5; } .hyperviz .warning { background: #fff4d6; }</style>"
 )
 
 
@@ -48,7 +48,7 @@ def _widgets(
 
 class _Explorer:
     def __init__(self, results: Results) -> None:
-        self.exhibits, self._showing = Exhibits.first(results), False
+        self.exhibits, self._showing = Exhibits.first(results, named=True), False
         self.lists = {
             key: widgets.Dropdown(description=label)
             for key, (label, _) in self.exhibits.choices().items()
@@ -110,7 +110,11 @@ class _Explorer:
         person = of_person.person
         views: dict[str, Callable[[], list[list[widgets.Widget]]]] = {
             "Overview": lambda: [
-                words(verdict(e.results.run, e.model)),
+                [
+                    widgets.HTML(_STYLE + str(Markup(e.results.verdict(e.model)))).add_class(
+                        "hyperviz"
+                    )
+                ],
                 *map(_widgets, [e.auc(), e.performance(), e.cohort()]),
             ],
             "Poincaré embeddings": lambda: [

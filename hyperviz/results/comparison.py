@@ -25,22 +25,25 @@ class Comparison:
         """Compare one run's models with its main model."""
         return cls(run, run.predictions(), run.settings.main_model)
 
-    @property
-    def is_pooled(self) -> bool:
-        return self.run.settings.protocol == "pooled"
-
     @cached_property
     def metrics(self) -> pd.DataFrame:
-        return measure(self.predictions, self.run.classes[1])
+        return measure(self.predictions, self.run.classes[1], self.run.settings.held_out_by)
 
     @cached_property
     def paired(self) -> pd.DataFrame:
         people = self.run.roster.used
         labelled = people["person"][people["label"] != ""].nunique()
         return paired_tests(
-            self.predictions, self.run.classes[1], self.reference, self.is_pooled, labelled
+            self.predictions,
+            self.run.classes[1],
+            self.reference,
+            self.run.settings.held_out_by,
+            labelled,
         )
 
     @cached_property
     def subgroups(self) -> pd.DataFrame:
-        return by_subgroup(self.predictions, self.run.roster.used, self.run.classes[1])
+        run = self.run
+        return by_subgroup(
+            self.predictions, run.roster.used, run.classes[1], run.settings.held_out_by
+        )

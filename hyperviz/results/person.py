@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 
 from hyperviz.data.anatomy import readable
-from hyperviz.data.cohort import MODALITIES, MODALITY_NAMES
+from hyperviz.data.cohort import MODALITIES, MODALITY_NAMES, NO_SIGNAL, SAME_RECORDING
+from hyperviz.data.sketches import UNLIKE
 from hyperviz.models import MODELS
 from hyperviz.results.results import Results
 from hyperviz.results.summary import interval, site_rows
 
 HIGH_MOTION_MM = 0.2
 FEW_TIME_POINTS = 100
+WHAT_TO_CHECK = "Check its atlas, the order of its regions and its preprocessing."
 
 
 def predictive_values(
@@ -32,8 +34,15 @@ def _share(value: float) -> str:
     return "nearly all" if value > 0.9995 else f"{value:.1%}"
 
 
+def is_unlike(prediction: pd.Series) -> bool:
+    """A model's answer to a scan unlike those that it learned from means nothing."""
+    return UNLIKE in prediction["note"]
+
+
 def headline(prediction: pd.Series, positive: str) -> str:
     """Put one prediction into words, never claiming certainty."""
+    if is_unlike(prediction):
+        return f"No score: this scan is {UNLIKE}"
     call = (
         "Inconclusive" if prediction["inconclusive"] else f"Closer to “{prediction['predicted']}”"
     )
@@ -143,6 +152,8 @@ class Person:
         """Say how the model did at this person's site, and what its calls are worth at a
         prevalence.
         """
+        if is_unlike(self.prediction):
+            return [WHAT_TO_CHECK]
         rows = site_rows(self.results.metrics, self.record["site"])
         rows = rows[(rows["model"] == self.model) & rows["auc"].notna()]
         negative, positive = self.results.classes
@@ -184,10 +195,10 @@ class Person:
         """Return doubts about the scan. They name nobody else, so that they can be printed."""
         record, flags = self.record, []
         for flag in filter(None, f"{record['flags']}; {self.prediction['note']}".split("; ")):
-            if flag.startswith("no signal in "):
-                names = [readable(name) for name in flag.removeprefix("no signal in ").split(", ")]
+            if flag.startswith(NO_SIGNAL):
+                names = [readable(name) for name in flag.removeprefix(f"{NO_SIGNAL} ").split(", ")]
                 flags.append(f"No signal in {len(names)} of the regions, such as {names[0]}.")
-            elif flag.startswith("same recording as "):
+            elif flag.startswith(SAME_RECORDING):
                 flags.append("The same recording is listed more than once in the cohort.")
             else:
                 flags.append(f"{flag[0].upper()}{flag[1:]}.")

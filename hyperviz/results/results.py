@@ -1,7 +1,7 @@
 """A run's contents, read once and shared by every figure."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ from hyperviz.data.anatomy import readable
 from hyperviz.errors import InputError
 from hyperviz.features.communities import Communities
 from hyperviz.results.communities import Attention, CommunityMap
-from hyperviz.results.summary import caveat
+from hyperviz.results.summary import caveat, verdict
 from hyperviz.runs.folder import CONNECTIONS, Fit, Run, read_table, reading
 
 
@@ -48,6 +48,7 @@ class Results:
         self._predictions = {part: self.run.predictions(part) for part in self.parts}
         self._check_whole()
         self.communities = cache(self._communities)
+        self.verdict = cache(partial(verdict, self.run))
         self.scored = cache(self._scored)
         self.held_out_mean = cache(self._held_out_mean)
         self.discriminative = cache(self._discriminative)
@@ -74,11 +75,13 @@ class Results:
 
     @cached_property
     def titles(self) -> pd.Series:
-        """A distinct name for each scan: the person's ID, with the session if they have several."""
+        """A distinct name for each scan: the ID, with the site and the session where needed."""
         ids = self.people["participant_id"]
+        shared = self.people.groupby(ids)["person"].transform("nunique") > 1
+        ids = ids.mask(shared, ids + " at " + self.people["site"])
         nth = "scan " + (ids.groupby(ids).cumcount() + 1).astype(str)
-        clear = (self.people["session"] != "") & ~self.people.duplicated(
-            ["participant_id", "session"], keep=False
+        clear = (self.people["session"] != "") & ~self.people.assign(id=ids).duplicated(
+            ["id", "session"], keep=False
         )
         return ids.where(
             ~ids.duplicated(keep=False), ids + " (" + self.people["session"].where(clear, nth) + ")"

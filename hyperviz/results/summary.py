@@ -1,12 +1,22 @@
 """Held-out performance in tables and plain words."""
 
+import numpy as np
 import pandas as pd
 
+from hyperviz.data import risks
 from hyperviz.evaluation.metrics import OVERALL, SITE
 from hyperviz.models import MODELS, UNALIGNED
-from hyperviz.runs.folder import Run
+from hyperviz.results import verdict as answer
+from hyperviz.results.comparison import Comparison
+from hyperviz.results.verdict import Answer, Verdict
+from hyperviz.runs.folder import Run, read_arrays
 
 DISCLAIMER = "For research, not a diagnosis."
+WITHIN_SITES = (
+    "AUC and balanced accuracy compare people within a site, and AUC within a fit too. The other "
+    "figures count all calls together, so a site's mix of classes can move them."
+)
+_COVARIATES, _LINEAR = ("age", "sex", "head motion"), ("tangent-ridge", "edge-ridge")
 PROTOCOLS = {
     "site": "Each site was scored by models that saw the other sites' labels, and none of its own.",
     "site-folds": (
@@ -25,17 +35,29 @@ def caveat(simulated: bool) -> str:
     return f"{DISCLAIMER} Simulated data." if simulated else DISCLAIMER
 
 
-def describe_model(name: str) -> str:
+def describe_model(run: Run, name: str) -> str:
+    if name == "confounds":
+        return f"{covariates_used(run)} alone"
     return (
         "the hyperbolic model without alignment" if name == UNALIGNED else MODELS[name].description
     )
+
+
+def covariates_used(run: Run) -> str:
+    """Name the covariates to which any fit of `confounds` gave a weight."""
+    files = (run.part_path(part).glob("confounds/*/weights.*") for part in run.finished_parts)
+    weights = [read_arrays(file)["weights"] for of_part in files for file in of_part]
+    used = [
+        name for name, own in zip(_COVARIATES, np.transpose(weights), strict=False) if own.any()
+    ]
+    return " and ".join(filter(None, [", ".join(used[:-1]), *used[-1:]])) or "no covariate"
 
 
 def interval(row: pd.Series, metric: str) -> str:
     """Format a metric of one row of metrics.csv, with its 95% interval."""
     if pd.isna(row[metric]):
         return "not measurable"
-    form = ".2f" if metric in ("auc", "brier") else ".0%"
+    form = ".2f" if metric == "auc" else ".0%"
     return f"{row[metric]:{form}} ({row[metric + '_low']:{form}} to {row[metric + '_high']:{form}})"
 
 
@@ -67,30 +89,66 @@ def site_rows(metrics: pd.DataFrame, site: str) -> pd.DataFrame:
     return metrics[(metrics["scope"] == SITE) & (metrics["site"] == site)]
 
 
-def verdict(run: Run, model: str | None = None) -> str:
-    """Say in one sentence what the model's held-out AUC means, and in another what does better."""
-    model, metrics = model or run.settings.main_model, run.metrics()
+def verdict(run: Run, model: str | None = None) -> Verdict:
+    """Say what a model's held-out AUC means, and how far it can be believed."""
+    model, metrics, everyone = model or run.settings.main_model, run.metrics(), run.predictions()
     overall = metrics[metrics["scope"] == OVERALL].set_index("model").dropna(subset="auc")
-    prefix = "On simulated data, given" if run.simulated else "Given"
+    own = everyone[everyone["model"] == model]
+    tested = risks.of_labels(run.roster.used, run.classes[1])
+    answers = [
+        answer.other_explanations(tested),
+        answer.one_sided_sites(own),
+        answer.starved_fits(run, own),
+    ]
     if model not in overall.index:
-        return (
-            "The held-out scans do not include labels of both classes, so how well the model "
-            "tells them apart is unknown."
-        )
+        return Verdict(_why_no_auc(own), [*answers, *answer.about_the_scans(run)])
     row, (negative, positive) = overall.loc[model], run.classes
-    strength = (
-        "which cannot be told from guessing (50)"
-        if row["auc_low"] <= 0.5 <= row["auc_high"]
-        else "worse than guessing (50)"
-        if row["auc"] < 0.5
-        else "better than guessing (50), but too often wrong to judge one person"
-        if row["auc"] < 0.8
-        else "well above guessing (50), though some calls are still wrong"
+    guessing, confounds, linear = (
+        answer.beats_guessing(row),
+        *_rivals(run, model, overall, everyone),
     )
-    text = (
-        f"{prefix} one held-out person labelled “{positive}” and one labelled “{negative}”, "
-        f"{model} ranks them correctly {row['auc'] * 100:.0f} times in 100, {strength}."
+    headline = (
+        f"{'On simulated data, given' if run.simulated else 'Given'} one held-out person labelled "
+        f"“{positive}” and one labelled “{negative}” from the same site, {model} ranks them "
+        f"correctly {row['auc'] * 100:.0f} times in 100 (95% interval {row['auc_low'] * 100:.0f} "
+        f"to {row['auc_high'] * 100:.0f})."
     )
-    if (best := overall["auc"].idxmax()) != model:
-        text += f" {best} ({describe_model(str(best))}) reaches {overall['auc'].max() * 100:.0f}."
-    return text
+    if guessing.is_warning:
+        headline += " That is no finding."
+    elif confounds.is_warning and any(risk.found and risk.name != risks.SITE for risk in tested):
+        headline += " Something other than the condition could explain that."
+    rest = [*answers, answer.firm_calls(own), *answer.about_the_scans(run)]
+    return Verdict(headline, [guessing, confounds, linear, *rest])
+
+
+def _why_no_auc(predictions: pd.DataFrame) -> str:
+    labelled = predictions[predictions["label"] != ""]
+    if labelled["label"].nunique() < 2:
+        why = "The held-out scans do not include labels of both classes."
+    elif labelled.groupby("site")["label"].nunique().max() < 2:
+        why = risks.INSEPARABLE
+    else:
+        why = "No fit scored both classes of one site."
+    return f"{why} How well the model does is unknown."
+
+
+def _rivals(run: Run, model: str, overall: pd.DataFrame, predictions: pd.DataFrame) -> list[Answer]:
+    """Hold the model against the covariates, and against the run's better linear model."""
+    linear = overall["auc"][overall.index.isin(_LINEAR)]
+    rivals = {"confounds": "the confounds"}
+    if "confounds" in overall.index:
+        rivals["confounds"] = describe_model(run, "confounds")
+    rivals[_LINEAR[0] if linear.empty else str(linear.idxmax())] = "the linear model"
+    chosen = predictions[predictions["model"].isin([model, *rivals])]
+    tests = Comparison(run, chosen, model).paired.query("metric == 'auc'").set_index("model")
+    answers = []
+    for rival, words in rivals.items():
+        question = f"Better than {words}?"
+        if rival == model:
+            answers.append(Answer(question, "It is that model.", False))
+        elif rival in overall.index:
+            rows = overall.loc[model], overall.loc[rival], tests.loc[rival]
+            answers.append(answer.beats_rival(question, *rows))
+        else:
+            answers.append(Answer(question, f"Unknown: this run did not train {rival}.", True))
+    return answers

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from hyperviz.data.cohort import LACKING
 from hyperviz.evaluation.discriminative import discriminative_connections
 from hyperviz.features.connectivity import upper_edges
-from hyperviz.features.graphs import LACKING
 from hyperviz.files import write_csv
 from hyperviz.recipes import HkgfRecipe
 from hyperviz.runs.folder import CONNECTIONS, Run
@@ -31,7 +31,7 @@ METHODS: dict[str, tuple[str, Callable[[np.ndarray], np.ndarray]]] = {
 
 
 def find_connections(run: Run) -> None:
-    """Write the connections that differ between classes. Each person counts once, when held out."""
+    """Write the connections that differ between classes. Each family counts once, when held out."""
     predictions = pd.concat(
         [run.predictions(part).assign(part=part) for part in run.finished_parts]
     )
@@ -44,7 +44,7 @@ def find_connections(run: Run) -> None:
         )
     ]
     for model in run.settings.hyperbolic_models:
-        people = usable[usable["model"] == model].drop_duplicates("person")
+        people = usable[usable["model"] == model].drop_duplicates("family")
         fits = [
             (run.fit(part, model, 0, fold).insides, rows)
             for (part, fold), rows in people.groupby(["part", "fold"])

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import cdist
-from sklearn.metrics import roc_auc_score
 
 from hyperviz.errors import InputError
 from hyperviz.evaluation import alignment
+from hyperviz.evaluation.metrics import stratified_auc
 from hyperviz.files import write_arrays, write_json
 from hyperviz.progress import printer, say
 from hyperviz.runs.connections import find_connections
@@ -71,7 +71,7 @@ def _describe(
     return {
         "scans": scans.index.to_numpy(),
         "site_auc": np.array(
-            [alignment.site_predictability(features, distance, sites, scans["person"].to_numpy())]
+            [alignment.site_predictability(features, distance, sites, scans["family"].to_numpy())]
         ),
         "discrepancy": alignment.site_discrepancies(distance, sites, names or sorted(set(sites))),
         **alignment.projections(distance),
@@ -88,13 +88,13 @@ def _spaces(
     first = predictions[
         (predictions["repeat"] == 0) & (predictions["fold"] == predictions["fold"].min())
     ]
-    labels = run.roster.used["label"]
+    labels, sites = run.roster.used["label"], run.roster.used["site"].to_numpy(str)
     is_positive = (labels == run.classes[1]).to_numpy()
 
     def auc(scored: np.ndarray, scores: np.ndarray) -> float | None:
         known = (labels[scored] != "").to_numpy()
-        truth = is_positive[scored][known]
-        return float(roc_auc_score(truth, scores[known])) if len(set(truth)) == 2 else None
+        (value,) = stratified_auc(is_positive[scored][known], scores[known], sites[scored][known])
+        return None if np.isnan(value) else float(value)
 
     for number, model in enumerate(run.settings.hyperbolic_models):
         insides = run.fit(part, model, 0, first["fold"].iloc[0]).insides

@@ -1,10 +1,10 @@
 """Read a run folder. Nothing here needs torch."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,25 +13,28 @@ import pandas as pd
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from hyperviz.data.roster import Roster
+from hyperviz.data.roster import Note, Roster
 from hyperviz.errors import InputError
-from hyperviz.evaluation.metrics import METRICS
+from hyperviz.evaluation.metrics import METRICS, measure
 from hyperviz.files import read_csv, safe_name
+from hyperviz.runs import format_1
 from hyperviz.settings import Settings
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST, SUMMARY, CONNECTIONS = "run.json", "summary.json", "connections.csv"
+LABEL_IMAGE = "atlas.nii"
 INPUT = "input"  # the space of connectivity itself, beside the models' spaces
 _ROSTER_TYPES = {
     "scan": "Int64",
     "person": "Int64",
+    "family": "Int64",
     "age": float,
     "mean_fd": float,
     "time_points": int,
     "known_label": bool,
 }
 _PREDICTION_TYPES = {
-    **dict.fromkeys(["scan", "person", "repeat", "fold"], int),
+    **dict.fromkeys(["scan", "person", "family", "repeat", "fold"], int),
     **dict.fromkeys(["probability", "threshold", "score"], float),
     **dict.fromkeys(["inconclusive", "used_target_scans"], bool),
 }
@@ -56,9 +59,14 @@ def reading(path: Path) -> Iterator[Path]:
         ) from error
 
 
-def read_table(path: Path, types: Mapping[str, Any]) -> pd.DataFrame:
+def read_table(
+    path: Path,
+    types: Mapping[str, Any],
+    upgrade: Callable[[pd.DataFrame], pd.DataFrame] | None = None,
+) -> pd.DataFrame:
     with reading(path):
         table = read_csv(path, types)
+        table = upgrade(table) if upgrade else table
         if not set(types) <= set(table):
             raise ValueError("columns are missing")
         return table
@@ -119,6 +127,7 @@ class Run:
             self.name: str = self.manifest["cohort_name"]
             self.simulated: bool = self.manifest["simulated"]
             self._notes: list[str] = self.manifest["notes"]
+            self._is_format_1 = self.manifest["format"] == 1
         self._fits: dict[Path, Fit] = {}
 
     def part_path(self, part: str) -> Path:
@@ -146,12 +155,18 @@ class Run:
 
     @cached_property
     def roster(self) -> Roster:
+        old = self._is_format_1
+        upgrade = partial(format_1.roster, notes=self._notes, fisher_z=self.settings.fisher_z)
         return Roster(
-            read_table(self.path / "cohort.csv", _ROSTER_TYPES),
+            read_table(self.path / "cohort.csv", _ROSTER_TYPES, upgrade if old else None),
             self.name,
             self.simulated,
-            self._notes,
+            [format_1.note(text) if old else Note(text) for text in self._notes],
         )
+
+    @property
+    def label_image(self) -> Path | None:
+        return next(self.path.glob(f"{LABEL_IMAGE}*"), None)
 
     @cached_property
     def regions(self) -> pd.DataFrame:
@@ -165,7 +180,8 @@ class Run:
     def predictions(self, part: str | None = None) -> pd.DataFrame:
         """Return the held-out predictions of one part, or of the whole run."""
         folder = self.path if part is None else self.part_path(part)
-        return read_table(folder / "predictions.csv", _PREDICTION_TYPES)
+        upgrade = format_1.predictions if self._is_format_1 else None
+        return read_table(folder / "predictions.csv", _PREDICTION_TYPES, upgrade)
 
     def require_summary(self) -> None:
         if not self.is_summarized:
@@ -175,6 +191,8 @@ class Run:
             )
 
     def metrics(self) -> pd.DataFrame:
+        if self._is_format_1:  # whose metrics.csv ranks scans across sites and fits
+            return measure(self.predictions(), self.classes[1], self.settings.held_out_by)
         return read_table(self.path / "metrics.csv", _METRIC_TYPES)
 
 

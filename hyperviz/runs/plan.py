@@ -1,29 +1,29 @@
 """Settle a run's settings against its cohort, and claim its folder."""
 
 import hashlib
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
+from hyperviz import __version__
 from hyperviz.data.cohort import Cohort
+from hyperviz.data.images import is_image
 from hyperviz.data.roster import Roster
 from hyperviz.data.selection import find_site
 from hyperviz.data.text import column_key
 from hyperviz.errors import InputError, listing
 from hyperviz.evaluation.protocols import POOLED_PARTS, parts_of, splits
-from hyperviz.files import write_arrays, write_csv, write_json
+from hyperviz.files import atomic, lock, write_arrays, write_csv, write_json
 from hyperviz.models import MODELS, UNALIGNED, build_model
 from hyperviz.recipes import Recipe
-from hyperviz.runs.folder import FORMAT, MANIFEST, Run
+from hyperviz.runs.folder import FORMAT, LABEL_IMAGE, MANIFEST, Run, read_json
 from hyperviz.runs.reference import summarize_cohort
 from hyperviz.settings import Protocol, Settings
 
 PACKAGES = (
-    "hyperviz",
     "torch",
     "numpy",
     "scipy",
@@ -61,7 +61,7 @@ def settle(settings: Settings, cohort: Cohort) -> Settings:
     for part in targets:
         next(splits(cohort, protocol, part, settings.seed))
     changes = {"protocol": protocol, "targets": targets, "positive": cohort.classes[1]}
-    models = settings.models or _default_models(settings, cohort)
+    models = settings.models or _default_models(cohort)
     settings = settings.model_copy(update=changes | {"models": models})
     for name, recipe in map(settings.recipe, models):
         if MODELS[name].needs_fmri and "fmri" not in cohort.modalities:
@@ -82,10 +82,8 @@ def _default_targets(cohort: Cohort, protocol: Protocol) -> list[str]:
     return [s for s in parts if {0, 1} <= set(labels[known | (cohort.sites != s)])] or parts
 
 
-def _default_models(settings: Settings, cohort: Cohort) -> list[str]:
-    covariates = cohort.table[["age", "sex", "mean_fd"]].drop(
-        columns=column_key(settings.label), errors="ignore"
-    )
+def _default_models(cohort: Cohort) -> list[str]:
+    covariates = cohort.table[["age", "sex", "mean_fd"]]
     fmri_only = cohort.modalities == ["fmri"]
     wanted = {
         "h2msda": fmri_only,
@@ -101,7 +99,7 @@ def _default_models(settings: Settings, cohort: Cohort) -> list[str]:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Take turns with the other processes that write to a run folder."""
-    with FileLock(folder / ".lock"):
+    with lock(folder / ".lock"):
         yield
 
 
@@ -119,10 +117,10 @@ def start_run(settings: Settings, cohort: Cohort, roster: Roster) -> Run:
         "parts": parts_of(cohort, settings.protocol),
         "settings": settings.flat() | dict.fromkeys(["out", "targets", "fold", "jobs"]),
         "recipes": {name: _recorded(settings.recipe(name)[1]) for name in settings.models},
-        "notes": roster.notes,
-        "versions": {package: version(package) for package in PACKAGES},
+        "notes": [note.public for note in roster.notes],
+        "versions": {"hyperviz": __version__} | {package: version(package) for package in PACKAGES},
     }
-    claim_folder(folder, MANIFEST)
+    claim_folder(folder, MANIFEST, "fingerprint")
     with locked(folder):
         if (folder / MANIFEST).exists():
             _check_same(Run(folder), manifest)
@@ -131,8 +129,17 @@ def start_run(settings: Settings, cohort: Cohort, roster: Roster) -> Run:
         if not (folder / "cohort.csv").exists():
             write_arrays(folder / "connectivity.safetensors", summarize_cohort(cohort))
             write_csv(folder / "regions.csv", cohort.regions)
-            write_csv(folder / "cohort.csv", roster.table)
+            _keep_label_image(settings, folder)
+            kept = [column_key(name) for name in (settings.label, *settings.keep_columns)]
+            write_csv(folder / "cohort.csv", roster.to_keep(kept))
     return Run(folder)
+
+
+def _keep_label_image(settings: Settings, folder: Path) -> None:
+    """A path would later name another file, or none."""
+    if is_image(image := settings.atlas_image or settings.atlas or ""):
+        with atomic(folder / (LABEL_IMAGE + ".gz" * image.lower().endswith(".gz"))) as draft:
+            shutil.copyfile(Path(image).expanduser(), draft)
 
 
 def _recorded(recipe: Recipe) -> dict[str, Any]:
@@ -145,17 +152,19 @@ def _recorded(recipe: Recipe) -> dict[str, Any]:
     return values
 
 
-def claim_folder(folder: Path, manifest: str) -> None:
-    """Make a folder, or accept one that is empty or has this manifest."""
+def claim_folder(folder: Path, manifest: str, key: str) -> None:
+    """Accept a folder whose `manifest` has this `key`, or make a new or empty one private."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         # papermill may already be writing its output notebooks here.
         others = [f.name for f in folder.glob("[!.]*") if f.suffix != ".ipynb"]
+        if not others:
+            folder.chmod(0o700)
     except OSError as error:
         raise InputError(
             f"{folder} cannot hold a run ({error.strerror}). Choose another --out."
         ) from error
-    if others and manifest not in others:
+    if others and not (manifest in others and key in read_json(folder / manifest)):
         raise InputError(
             f"{folder} holds other files ({listing(others, 3)}). Choose a new or empty folder for "
             "--out."
@@ -174,8 +183,8 @@ def _check_same(run: Run, manifest: dict[str, Any]) -> None:
             for key, value in recipe.items()
         }
         return {
-            key: of["settings"][key]
-            for key in ("protocol", "positive", "seed", "repeats", "models")
+            key: of["settings"].get(key)
+            for key in ("protocol", "positive", "seed", "repeats", "models", "keep_columns")
         } | recipes
 
     old, new = essentials(run.manifest), essentials(manifest)

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from filelock import FileLock
 from threadpoolctl import threadpool_limits
 
 from hyperviz import cache
 from hyperviz.data.cohort import Cohort
+from hyperviz.data.sketches import unlike_flag
 from hyperviz.evaluation.metrics import measure
-from hyperviz.evaluation.protocols import Split, splits
-from hyperviz.files import atomic, write_arrays, write_csv
+from hyperviz.evaluation.protocols import ENOUGH_PER_CLASS, TOO_FEW, Split, splits, trained_on
+from hyperviz.files import atomic, lock, make_folder, write_arrays, write_csv
 from hyperviz.models import build_model
 from hyperviz.models.base import Model
 from hyperviz.progress import printer, say
@@ -30,14 +30,15 @@ def train_part(run: Run, cohort: Cohort, part: str) -> pd.DataFrame:
     A part that the run already has is not trained again.
     """
     folder = run.part_path(part)
-    folder.parent.mkdir(exist_ok=True)
-    with FileLock(folder.with_name(f".{folder.name}.lock")):
+    make_folder(folder.parent)
+    with lock(folder.with_name(f".{folder.name}.lock")):
         if folder.is_dir():
             say(f"{part}: already trained")
         else:
             for abandoned in folder.parent.glob(f".????????.{folder.name}"):
                 shutil.rmtree(abandoned)
             with atomic(folder) as draft, cache.sharing(draft):
+                make_folder(draft)
                 write_csv(draft / "predictions.csv", _fit_all(run, cohort, part, draft))
     collect(run)
     return run.predictions(part)
@@ -66,7 +67,7 @@ def _fit_all(run: Run, cohort: Cohort, part: str, folder: Path) -> pd.DataFrame:
             )
             scores = model.score(split.held_out)
             _save(model, split, folder / fit_name(name, repeat, split.fold), repeat == 0)
-        tables.append(_predictions(cohort, split, model, scores).assign(model=name, repeat=repeat))
+        tables.append(_predictions(run, split, model, scores).assign(model=name, repeat=repeat))
         say(f"{task}, done in {time.monotonic() - started:.0f} s")
     first = [
         "participant_id",
@@ -99,24 +100,27 @@ def _save(model: Model[Any], split: Split, folder: Path, scans_too: bool) -> Non
         write_arrays(folder / "embeddings.safetensors", insides | scans)
 
 
-def _predictions(
-    cohort: Cohort, split: Split, model: Model[Any], scores: np.ndarray
-) -> pd.DataFrame:
+def _predictions(run: Run, split: Split, model: Model[Any], scores: np.ndarray) -> pd.DataFrame:
     scans, calibration = split.held_out.table, model.calibration_
     probability = calibration.probability(scores)
     low, high = calibration.inconclusive()
+    records = run.roster.used.loc[scans.index]
+    unlike = unlike_flag(records["flags"])
+    too_few = trained_on(split.source.table, scans["family"]).min() < ENOUGH_PER_CLASS
+    notes = zip(unlike, model.notes(split.held_out), strict=True)
     return scans[["participant_id", "session", "site"]].assign(
         fold=split.fold,
         probability=probability,
-        predicted=np.where(scores > 0, cohort.classes[1], cohort.classes[0]),
-        label=cohort.table["label"],
+        predicted=np.where(scores > 0, run.classes[1], run.classes[0]),
+        label=records["label"],
         threshold=calibration.prevalence,
-        inconclusive=(low <= probability) & (probability <= high),
+        inconclusive=((low <= probability) & (probability <= high)) | (unlike != ""),
         score=scores,
         used_target_scans=model.uses_target and len(split.target) > 0,
-        note=model.notes(split.held_out),
+        note=["; ".join(filter(None, [*own, TOO_FEW if too_few else ""])) for own in notes],
         scan=scans.index,
         person=scans["person"],
+        family=scans["family"],
     )
 
 
@@ -129,4 +133,5 @@ def collect(run: Run) -> None:
             np.lexsort([predictions["scan"], predictions["repeat"], order])
         ]
         write_csv(run.path / "predictions.csv", predictions)
-        write_csv(run.path / "metrics.csv", measure(predictions, run.classes[1]))
+        metrics = measure(predictions, run.classes[1], run.settings.held_out_by)
+        write_csv(run.path / "metrics.csv", metrics)

@@ -3,34 +3,31 @@
 import numpy as np
 import pandas as pd
 
-from hyperviz.data.cohort import MEASURES, MODALITY_NAMES, Cohort
-from hyperviz.data.sketches import Acquaintance, sketch
+from hyperviz.data.cohort import Cohort
+from hyperviz.data.duplicates import find_copies
+from hyperviz.data.sketches import sketches_of, unlike_marks
 from hyperviz.errors import listing
 from hyperviz.results.person import FEW_TIME_POINTS, HIGH_MOTION_MM
 from hyperviz.runs.folder import Run, reading
-from hyperviz.scoring.intake import run_measures
-
-UNLIKE = "unlike the training scans"
 
 
-def compare_with_cohort(run: Run, scans: Cohort) -> tuple[list[set[int]], list[list[str]]]:
-    """Return, for each scan, the run's scans that it is a copy of, and where it is a stranger."""
+def compare_with_cohort(
+    run: Run, scans: Cohort, lengths: np.ndarray
+) -> tuple[list[set[int]], list[str]]:
+    """Return, for each scan, the run's scans that it is a copy of, and its mark if it is unlike."""
     originals: list[set[int]] = [set() for _ in range(len(scans))]
-    marks: list[list[str]] = [[] for _ in range(len(scans))]
-    for measure in run_measures(run):
-        modality = MEASURES[measure]
-        if not len(rows := np.flatnonzero(scans.array(f"has_{modality}"))):
-            continue
-        with reading(run.path / "connectivity.safetensors"):
-            known = Acquaintance(run.connectivity, measure)
-        sketches = sketch(scans.take(rows), measure)
-        for row, original in zip(rows, known.originals(sketches).tolist(), strict=True):
-            originals[row] |= {original} - {-1}
-        for row in rows[known.are_strange(sketches)]:
-            marks[row].append(
-                f"{UNLIKE} in {MODALITY_NAMES[modality]}: check its atlas and preprocessing"
+    with reading(run.path / "connectivity.safetensors"):
+        for measure, (rows, sketches) in sketches_of(scans).items():
+            known, numbers, (within,) = (
+                run.connectivity[f"{measure}.{name}"]
+                for name in ("sketches", "scans", "copy_distance")
             )
-    return originals, marks
+            known_lengths = run.roster.used["time_points"][numbers].to_numpy()
+            for row, original in find_copies(
+                sketches.astype("f4"), lengths[rows], known.astype("f4"), known_lengths, within
+            ):
+                originals[rows[row]].add(int(numbers[original]))
+        return originals, unlike_marks(scans, run.connectivity)
 
 
 def quality_marks(run: Run, records: pd.DataFrame, has_fmri: np.ndarray) -> list[list[str]]:

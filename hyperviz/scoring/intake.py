@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from hyperviz.data.atlas import load_atlas
-from hyperviz.data.cohort import MEASURES, STRUCTURAL, Cohort
-from hyperviz.data.layout import Layout
+from hyperviz.data.cohort import INFINITE, MEASURES, STRUCTURAL, Cohort
+from hyperviz.data.images import is_image
+from hyperviz.data.layout import AsTrained, Layout
 from hyperviz.data.listing import Listing
 from hyperviz.data.load import read_cohort, refuse_empty, refuse_faults
 from hyperviz.data.options import CohortOptions, Extraction
@@ -21,7 +22,7 @@ from hyperviz.runs.folder import Run, reading
 from hyperviz.settings import Settings, refuse_unknown
 
 # What a run passes on. The rest describe its own files, or chose among its own scans.
-_INHERITED = {*Extraction.model_fields, "label", "atlas", "atlas_image", "min_time_points"}
+_INHERITED = {*Extraction.model_fields, "label", "min_time_points", "id_scope"}
 
 
 def scoring_options(run: Run, values: Mapping[str, Any]) -> CohortOptions:
@@ -29,8 +30,8 @@ def scoring_options(run: Run, values: Mapping[str, Any]) -> CohortOptions:
     refuse_unknown(values, set(CohortOptions.model_fields))
     given = {key: value for key, value in values.items() if value is not None}
     inherited = run.settings.model_dump(include=_INHERITED)
-    if "atlas" in given or "atlas_image" in given:
-        inherited |= {"atlas": None, "atlas_image": None}
+    if not is_image(str(given.get("atlas", ""))):
+        inherited["atlas_image"] = run.label_image or run.settings.atlas_image or run.settings.atlas
     options = Settings.parse(inherited | given)
     if "atlas" in given:
         regions, own = load_atlas(str(options.atlas)), run.regions
@@ -52,7 +53,7 @@ def run_measures(run: Run) -> list[str]:
 
 
 def run_layout(run: Run) -> Layout:
-    measures = run_measures(run)
+    measures, used, told = run_measures(run), run.roster.used, run.settings.fisher_z
     with reading(run.path / "connectivity.safetensors"):
         features = tuple(json.loads(run.connectivity["feature_names"].tobytes()))
     return Layout(
@@ -60,7 +61,12 @@ def run_layout(run: Run) -> Layout:
         list(dict.fromkeys(MEASURES[name] for name in measures)),
         [name for name in measures if name in STRUCTURAL],
         features,
-        tuple(filter(None, run.roster.used["preprocessing"].unique())),
+        AsTrained(
+            tuple(filter(None, used["preprocessing"].unique())),
+            {kind: kind == INFINITE if told is None else told for kind in set(used["diagonal"])},
+            run.settings.repetition_time,
+            run.label_image,
+        ),
     )
 
 
@@ -70,6 +76,7 @@ def read_new_scans(
     """Return scans with all the run's measures, and its spelling of sites and classes."""
     refuse_faults(source)
     scans, roster = read_cohort(source, options, report, layout=run_layout(run))
+    refuse_faults(source)
     refuse_empty(roster)
     store = dict(scans.store)
     for measure in run_measures(run):
@@ -79,9 +86,20 @@ def read_new_scans(
             if measure == "pearson":
                 store |= {"spearman": blank, "present": blank[:, 0] > 0, "amplitudes": blank[:, 0]}
     sites = {site.casefold(): site for site in run.roster.used["site"]}
-    classes = {name.casefold(): name for name in run.classes}
+    classes = _run_classes(run, set(scans.table["label"].str.casefold()) - {""}, options)
     table = scans.table.assign(
         site=[sites.get(site.casefold(), site) for site in scans.table["site"]],
         label=[classes.get(label.casefold(), "") for label in scans.table["label"]],
     )
     return replace(scans, table=table, store=store, classes=run.classes), roster
+
+
+def _run_classes(run: Run, labels: set[str], options: CohortOptions) -> dict[str, str]:
+    """Return the run's class for each spelling: its own, and those that the user pairs with it."""
+    own = {name.casefold(): name for name in run.classes}
+    if not options.positive:
+        return own
+    positive, others = options.positive.casefold(), labels - {options.positive.casefold()}
+    negative = options.negative or (others.pop() if positive in labels and len(others) == 1 else "")
+    paired = {negative.casefold(): run.classes[0], positive: run.classes[1]}
+    return {label: name for label, name in paired.items() if label} | own

@@ -5,12 +5,20 @@ from pathlib import Path
 
 import pandas as pd
 
+from hyperviz.data.listing import ONE_SITE
+from hyperviz.data.people import IdScope, doubts_about_ids, id_keys
 from hyperviz.errors import InputError
+from hyperviz.evaluation.protocols import ENOUGH_PER_CLASS, TOO_FEW, trained_on
 from hyperviz.runs.folder import Run
 
 UNSEEN_SITE = "site not in the run: pooled statistics used"
 IN_THE_RUN = "same ID or recording as in the run: scored by models that did not see that label"
+RELATIVE = "a relative is in the run: scored by models that did not see that family's labels"
 LABEL_SEEN = "IN THE TRAINING DATA: the models saw this person's label, so the score proves nothing"
+RELATIVE_SEEN = (
+    "IN THE TRAINING DATA: the models saw a relative's label, so the score proves little"
+)
+_IDS = ("participant_id", "family_id")
 
 
 class Jury:
@@ -24,42 +32,62 @@ class Jury:
             )
         self._known, model = run.roster.used, run.settings.main_model
         self._of_scan: dict[int, set[Path]] = defaultdict(set)
-        self._of_person: dict[int, set[Path]] = defaultdict(set)
+        self._of_family: dict[int, set[Path]] = defaultdict(set)
         self._of_site: dict[str, set[Path]] = defaultdict(set)
+        self._starved: set[Path] = set()
         for part in run.finished_parts:
-            rows = run.predictions(part)
-            for row in rows[rows["model"] == model].itertuples():
-                fit = run.fit(part, model, row.repeat, row.fold).path
-                self._of_scan[row.scan].add(fit)
-                self._of_person[row.person].add(fit)
-                self._of_site[row.site].add(fit)
+            everyone = run.predictions(part)
+            for repeat, rows in everyone[everyone["model"] == model].groupby("repeat"):
+                fits = {fold: run.fit(part, model, repeat, fold).path for fold in set(rows["fold"])}
+                for row in rows.itertuples():
+                    self._of_scan[row.scan].add(fits[row.fold])
+                    self._of_family[row.family].add(fits[row.fold])
+                    self._of_site[row.site].add(fits[row.fold])
+                if trained_on(self._known, rows["family"]).min() < ENOUGH_PER_CLASS:
+                    self._starved |= set(fits.values())
         self._everyone = set().union(*self._of_site.values())
         self._sites = set(self._known["site"])
-        self._labelled = set(self._known["person"][self._known["label"] != ""])
-        self._by_id = dict(
-            zip(_plain(self._known["participant_id"]), self._known["person"], strict=True)
-        )
+        self._labelled = set(self._known["family"][self._known["label"] != ""])
 
-    def choose(self, scans: pd.DataFrame, originals: list[set[int]]) -> pd.DataFrame:
+    def choose(
+        self, scans: pd.DataFrame, originals: list[set[int]], scope: IdScope
+    ) -> pd.DataFrame:
         """Return each scan's `fits` and `marks`, given the run's scans that it is a copy of."""
-        choices = map(self._choose, _plain(scans["participant_id"]), scans["site"], originals)
+        self._refuse_doubts(scans[[not copies for copies in originals]], scope)
+        same, related = (self._families(scans, column, scope) for column in _IDS)
+        choices = map(self._choose, scans["site"], originals, same, related)
         return pd.DataFrame(choices, index=scans.index, columns=["fits", "marks"])
 
-    def _choose(self, name: str, site: str, originals: set[int]) -> tuple[set[Path], list[str]]:
+    def _families(self, scans: pd.DataFrame, column: str, scope: IdScope) -> list[set[int]]:
+        """Return, for each scan, the run's families in which its ID occurs."""
+        of_key = defaultdict(set)
+        for key, family in zip(
+            id_keys(self._known, column, scope), self._known["family"], strict=True
+        ):
+            of_key[key].add(family)
+        return [of_key[key] if key else set() for key in id_keys(scans, column, scope)]
+
+    def _refuse_doubts(self, scans: pd.DataFrame, scope: IdScope) -> None:
+        doubts = doubts_about_ids(scans, scope, self._known)
+        unplaced = scans[(scans["site"] == ONE_SITE) & (ONE_SITE not in self._sites)]
+        if scope == "site" and any(any(self._families(unplaced, c, None)) for c in _IDS):
+            doubts.append("Each site numbers its own people. Add a `site` column.")
+        if doubts:
+            raise InputError(f"It is unclear which of these people are in the run. {doubts[0]}")
+
+    def _choose(
+        self, site: str, originals: set[int], same: set[int], related: set[int]
+    ) -> tuple[set[Path], list[str]]:
         marks = [] if site in self._sites else [UNSEEN_SITE]
-        people = {self._known["person"][scan] for scan in originals}
-        people |= {self._by_id[name]} if name in self._by_id else set()
-        # A person's scans are never split, so a fit that held out one of them saw no label of
-        # theirs.
-        blind = self._everyone.intersection(*(self._of_person[p] for p in people & self._labelled))
-        if people:
+        same = same | {self._known["family"][scan] for scan in originals}
+        # A family is never split, so a fit that held out one of its scans saw none of its labels.
+        labelled = (same | related) & self._labelled
+        blind = self._everyone.intersection(*(self._of_family[family] for family in labelled))
+        if same:
             marks.append(IN_THE_RUN if blind else LABEL_SEEN)
+        elif related:
+            marks.append(RELATIVE if blind else RELATIVE_SEEN)
         fits = blind or self._everyone
         for preferred in self._of_site[site], *(self._of_scan[scan] for scan in sorted(originals)):
             fits = fits & preferred or fits
-        return fits, marks
-
-
-def _plain(ids: pd.Series) -> pd.Series:
-    """Spell IDs so that sub-0050003 and 50003 are one person."""
-    return ids.str.casefold().str.removeprefix("sub-").str.lstrip("0")
+        return fits, marks + [TOO_FEW] * bool(fits & self._starved)

@@ -9,21 +9,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hyperviz.data.cohort import Cohort
+from hyperviz.data.cohort import NO_SIGNAL, Cohort
 from hyperviz.data.listing import ONE_SITE, Listing
 from hyperviz.data.options import CohortOptions
+from hyperviz.data.risks import INSEPARABLE
 from hyperviz.data.roster import Roster
 from hyperviz.data.selection import CHOICES
+from hyperviz.data.sketches import UNLIKE
 from hyperviz.data.sources import list_cohort
+from hyperviz.errors import listing
 from hyperviz.evaluation.metrics import measure
-from hyperviz.files import write_csv
 from hyperviz.progress import Report, silent
+from hyperviz.results.person import WHAT_TO_CHECK
 from hyperviz.results.summary import caveat, interval
 from hyperviz.runs.folder import Run, reading
 from hyperviz.runs.saved_models import load_model
 from hyperviz.scoring.doubts import compare_with_cohort, quality_marks
 from hyperviz.scoring.intake import read_new_scans, scoring_options
-from hyperviz.scoring.jury import LABEL_SEEN, UNSEEN_SITE, Jury
+from hyperviz.scoring.jury import IN_THE_RUN, LABEL_SEEN, RELATIVE, RELATIVE_SEEN, UNSEEN_SITE, Jury
+from hyperviz.scoring.output import output_file, refuse_to_replace, save_table
 
 COLUMNS = [
     *("participant_id", "session", "site", "model", "probability", "predicted", "inconclusive"),
@@ -31,15 +35,24 @@ COLUMNS = [
     *("fits", "lowest", "highest", "caveat"),
 ]
 _BATCH = 512
+_BAD_BATCH = "most of this site's scans got no call, so trust none of its scores"
+_NO_CALL = dict.fromkeys(["probability", "lowest", "highest"], np.nan) | {
+    "predicted": "",
+    "inconclusive": True,
+}
 
 
 @dataclass(frozen=True)
 class Scores:
-    """`scored` has a row per scan that could be scored, indexed as `roster.used`."""
+    """`scored` has a row per scan that could be read, indexed as `roster.used`.
+
+    One that is `unlike` the training scans has no probability and no call.
+    """
 
     run: Run
     roster: Roster
     scored: pd.DataFrame
+    label: str  # the column that labels were looked for in
 
     @property
     def caveat(self) -> str:
@@ -57,20 +70,62 @@ class Scores:
         )
         scored = self.scored.drop(columns=listed.columns, errors="ignore")
         table = listed.join(scored.astype({"fits": "Int64"}), on="scan")
+        table.loc[table["unlike"].eq(True), "refused"] = f"{UNLIKE}. {WHAT_TO_CHECK}"
         return table[COLUMNS].round(4).reset_index(drop=True)
 
     def save(self, path: Path) -> None:
-        write_csv(path, self.table())
+        save_table(path, self.table(), "refused")
 
     def performance(self) -> pd.Series | None:
         """Return the metrics of the labelled scans whose labels the models never saw."""
-        fair = self.scored[
-            (self.scored["label"] != "") & ~self.scored["note"].str.contains(LABEL_SEEN)
-        ]
+        scored = self.scored
+        unseen = ~scored["note"].str.contains(f"{LABEL_SEEN}|{RELATIVE_SEEN}")
+        fair = scored[(scored["label"] != "") & unseen & ~scored["unlike"]]
         if fair["label"].nunique() < 2:
             return None
-        rows = fair.assign(model="", repeat=0, scan=fair.index, used_target_scans=False)
-        return measure(rows.reset_index(drop=True), self.run.classes[1]).iloc[0]
+        # The run's own people trained each other's fits, as in the run.
+        part = fair["fold"].where(fair["note"].str.contains(f"{IN_THE_RUN}|{RELATIVE}"), -1)
+        rows = fair.assign(model="", repeat=0, scan=fair.index, used_target_scans=False, part=part)
+        return measure(rows.reset_index(drop=True), self.run.classes[1], "part").iloc[0]
+
+    def _about_labels(self) -> list[str]:
+        """Give the performance, and the reason for whatever labels it leaves out."""
+        given, lines = self.roster.used["label"], []
+        if len(other := given[(given != "") & (self.scored["label"] == "")]):
+            lines.append(
+                f"{len(other)} labels count in no AUC, because the run's classes are "
+                f"{' and '.join(map(repr, self.run.classes))}, not "
+                f"{listing(map(repr, other.unique()), 4)}. If they mean the same, pair them with "
+                "--positive VALUE --set negative=VALUE."
+            )
+        if (row := self.performance()) is not None:
+            lines.append(
+                f"On the {row['people']} labelled people: AUC {interval(row, 'auc')} within sites, "
+                f"accuracy {interval(row, 'accuracy')}."
+                + f" {INSEPARABLE}"
+                * pd.isna(row["balanced_accuracy"])
+            )
+        elif (given == "").all():
+            lines.append(f"No scan has a label in `{self.label}`, so there is no AUC.")
+        elif not lines:
+            lines.append(
+                "There is no AUC: it needs scored people of both classes whose labels the models "
+                "never saw."
+            )
+        return lines
+
+    def _about_the_batch(self) -> str:
+        """One sentence, if most scans of the batch or of one of its sites are unlike."""
+        unlike, sites = self.scored["unlike"], self.scored["site"][_mostly_unlike(self.scored)]
+        if unlike.mean() <= 0.5 and len(sites) < 2:
+            return ""
+        which = (
+            "these scans" if unlike.mean() > 0.5 else f"the scans from {listing(sites.unique())}"
+        )
+        return (
+            f"Most of {which} are {UNLIKE}, so trust none of their scores: extract and preprocess "
+            "them as the run's were, or add them to its cohort as a site and train again."
+        )
 
     def notes(self) -> list[str]:
         """Return what holds for all the scores."""
@@ -87,32 +142,36 @@ class Scores:
                 not (recorded or self.run.simulated)
             ),
         }
-        return [*self.roster.notes, *(note for note, applies in notes.items() if applies)]
+        return [*map(str, self.roster.notes), *(note for note, applies in notes.items() if applies)]
 
     def __str__(self) -> str:
         scored, listed = self.scored, self.roster.table
-        calls = scored["predicted"].mask(scored["inconclusive"], "inconclusive").value_counts()
+        calls = scored["predicted"].mask(scored["inconclusive"], "inconclusive")
+        calls = calls.mask(scored["unlike"], f"no call: {UNLIKE}").value_counts()
         marks = Counter(
-            "no signal in some regions" if mark.startswith("no signal") else mark.split(" (")[0]
+            "no signal in some regions" if mark.startswith(NO_SIGNAL) else mark.split(" (")[0]
             for note in scored["note"]
             for mark in filter(None, note.split("; "))
         )
         lines = [
-            f"Scored with {self.run.settings.main_model}: {len(scored)} of {len(listed)} scans of "
-            f"{self.roster.name}",
+            f"Scored with {self.run.settings.main_model}: {(~scored['unlike']).sum()} of "
+            f"{len(listed)} scans of {self.roster.name}",
             *(f"  {count:>5} {call}" for call, count in calls.items()),
             "Not scored:" if len(listed) > len(scored) else "",
             Roster.reasons_in(listed),
             "Marked beside the score:" if marks else "",
             *(f"  {count:>5} {mark}" for mark, count in marks.most_common(12)),
             *self.notes(),
+            *self._about_labels(),
+            self._about_the_batch(),
         ]
-        if (row := self.performance()) is not None:
-            lines.append(
-                f"On the {row['people']} labelled people: AUC {interval(row, 'auc')}, accuracy "
-                f"{interval(row, 'accuracy')}."
-            )
         return "\n".join(filter(None, [*lines, self.caveat]))
+
+
+def scores_file(name: str) -> Path:
+    """Return where scores may go, or stop before any work is done."""
+    refuse_to_replace(path := output_file(name), COLUMNS, "refused")
+    return path
 
 
 def score_cohort(run: Run, values: Mapping[str, Any], report: Report = silent) -> Scores:
@@ -126,8 +185,8 @@ def score_listing(
 ) -> Scores:
     jury = Jury(run)
     scans, roster = read_new_scans(run, source, options, report)
-    originals, strange = compare_with_cohort(run, scans)
-    choice = jury.choose(scans.table, originals)
+    originals, strange = compare_with_cohort(run, scans, roster.used["time_points"].to_numpy())
+    choice = jury.choose(scans.table, originals, options.id_scope)
     votes = _votes(scans.without_labels(), choice["fits"], report).groupby("scan")
     scored = scans.table.join(
         votes[["probability", "threshold", "inconclusive_from", "inconclusive_to"]].mean()
@@ -136,15 +195,25 @@ def score_listing(
     has_fmri = scans.array("has_fmri") if "fmri" in scans.modalities else np.zeros(len(scans), bool)
     quality = quality_marks(run, roster.used, has_fmri)
     notes = map(_note, choice["marks"], strange, quality, votes["note"].first())
+    unlike = np.array(strange) != ""
     scored = scored.assign(
         predicted=np.where(probability > scored["threshold"], *run.classes[::-1]),
         inconclusive=probability.between(scored["inconclusive_from"], scored["inconclusive_to"]),
+        unlike=unlike,
+        fold=pd.factorize(choice["fits"].map(frozenset))[0],  # scans that the same fits scored
         note=list(notes),
         fits=votes.size(),
         lowest=votes["probability"].min(),
         highest=votes["probability"].max(),
     )
-    return Scores(run, roster, scored)
+    scored.loc[unlike, list(_NO_CALL)] = list(_NO_CALL.values())
+    doubted = _mostly_unlike(scored) & ~unlike
+    scored.loc[doubted, "note"] = (f"{_BAD_BATCH}; " + scored["note"]).str.removesuffix("; ")
+    return Scores(run, roster, scored, options.label)
+
+
+def _mostly_unlike(scored: pd.DataFrame) -> pd.Series:
+    return scored.groupby("site")["unlike"].transform("mean") > 0.5
 
 
 def _votes(scans: Cohort, fits: pd.Series, report: Report) -> pd.DataFrame:
@@ -171,11 +240,11 @@ def _votes(scans: Cohort, fits: pd.Series, report: Report) -> pd.DataFrame:
     return pd.concat(votes)
 
 
-def _note(chosen: list[str], strange: list[str], quality: list[str], of_model: str) -> str:
+def _note(chosen: list[str], strange: str, quality: list[str], of_model: str) -> str:
     # A model cannot tell a site that it never saw from one with too few scans.
     own = [
         mark
         for mark in of_model.split("; ")
         if mark and not (UNSEEN_SITE in chosen and "pooled statistics" in mark)
     ]
-    return "; ".join(dict.fromkeys([*chosen, *strange, *quality, *own]))
+    return "; ".join(dict.fromkeys(filter(None, [*chosen, strange, *quality, *own])))

@@ -15,7 +15,7 @@ from hyperviz.studies.definition import Study
 
 STUDY = "study.json"
 CHOSEN = "chosen in training folds"
-_WHO = ["participant_id", "site", "label", "person"]
+_WHO = ["participant_id", "site", "label", "family"]
 
 
 class StudyFolder:

@@ -23,7 +23,7 @@ def launch_study(
     study = read_study(file, overrides)
     with cache.sharing(Path(where.out)), open_pool(where.jobs, scheduler) as pool:
         cohort, roster = load_cohort(study.shared, printer())
-        print(roster, flush=True)
+        print(roster.by_name(), flush=True)
         folder = start_study(study, cohort, where.out, only)
         del cohort  # the notebooks map it from the cache
         jobs = min(pool.jobs, len(only or study.arms))

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hyperviz.errors import InputError
-from hyperviz.notebook import parameter_values
+from hyperviz.parameters import Namespace, parameter_values
 from hyperviz.settings import RECIPE_KEYS, Settings
 from hyperviz.studies.definition import Kind, Study, read_study
 
@@ -17,10 +17,12 @@ class Request(NamedTuple):
     worker: tuple[int, int]
 
 
-def notebook_study(namespace: Mapping[str, Any], kind: Kind) -> Request:
+def notebook_study(namespace: Namespace, kind: Kind) -> Request:
     """Return what the notebook whose `globals()` these are was asked to do."""
     settings = {*Settings.model_fields, *RECIPE_KEYS} - {"changes", "models", "jobs"}
-    values = parameter_values(namespace, settings | {"study", "only", "worker"})
+    values = parameter_values(
+        namespace, settings | {"study", "only", "worker"}, "study cohort out only worker"
+    )
     content, out, only, worker = (
         values.pop(key, None) for key in ("study", "out", "only", "worker")
     )

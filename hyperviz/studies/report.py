@@ -16,6 +16,7 @@ from hyperviz.pages.documents import render
 from hyperviz.pages.exhibit import Exhibit
 from hyperviz.pages.tables import markdown_table, markdown_text
 from hyperviz.results.summary import caveat
+from hyperviz.results.verdict import about_the_cohort
 from hyperviz.studies.folder import CHOSEN, StudyFolder
 
 _BLOCK = re.compile(
@@ -86,6 +87,7 @@ def write_study(folder: StudyFolder) -> Path:
         "study.html",
         results={"caveat": caveat(compared.run.simulated)},
         folder=folder,
+        doubts=about_the_cohort(compared.run, compared.predictions),
         missing=_missing(folder),
         tables=tables,
         ranking=comparison.ranking(compared),

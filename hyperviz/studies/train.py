@@ -58,7 +58,7 @@ def start_study(study: Study, cohort: Cohort, out: str | Path, only: Sequence[st
         )
     path = Path(out).expanduser()
     arms = {name: settle(settings, cohort) for name, settings in study.arms.items()}
-    claim_folder(path, STUDY)
+    claim_folder(path, STUDY, "grids")
     flat = {name: settings.flat() for name, settings in arms.items()}
     write_json(
         path / STUDY, {"title": study.title, "kind": study.kind, "arms": flat, "grids": study.grids}

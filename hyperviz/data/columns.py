@@ -1,0 +1,107 @@
+"""The other names that people give a cohort table's columns."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from hyperviz.data.roster import Note
+from hyperviz.data.text import blank_missing, column_key, read_table
+from hyperviz.errors import InputError, listing
+
+
+class Names(NamedTuple):
+    """A column with a `usual` name is read. One that is only `possible` stops the reading."""
+
+    usual: str  # matches the whole name, less all but its letters and digits
+    possible: str = "$^"  # is found within the name
+    numeric: bool = False
+
+
+_ID = "(id|key|code|name|no|nr|num|number)"
+_KIN = "(rel)?(fam|family|twin|twinpair|pair|sib|sibling|sibship|household|pedigree)"
+_FILE = "(file|path|filename|filepath|matrix)?"
+NAMES = {
+    "participant_id": Names(f"(src)?(participant|subject|subj|sub|person|patient){_ID}?|(pt|e)?id"),
+    "site": Names(
+        f"(scan|scanning|imaging|mri|acquisition|study)?(site|centre|center|institution){_ID}?",
+        r"(?<!po)(?<!vi)(?<!web)site|cent(re|er|ro)|zentrum|standort|scanner|hospital(?!i)|"
+        r"clinic(?!a)|institut|manufacturer|vendor|location|batch|data_?set|"
+        rf"^(cohort|study|source|lab|device|machine)_?{_ID}?$",
+    ),
+    "family_id": Names(
+        f"{_KIN}{_ID}|fam|family|twinpair|sibship|household|pedigree|fid",
+        rf"zygos|(?<![a-z])(twins?|siblings?|pair|kin|relatives?)$|(mother|father|parent)_?{_ID}",
+    ),
+    "session": Names(f"(session|ses|visit){_ID}?"),
+    "age": Names(
+        "(scanage|age(atscan|atmri)?)(in)?(y|yrs?|years?)?",
+        r"(?<![a-z])age(?![a-z])|^(age|alter|edad)(?!nt)",
+        numeric=True,
+    ),
+    "sex": Names(
+        "(biological|pt)?(sex|gender)(atbirth|mf)?", r"sex|gender|geschlecht|^(is_?)?(fe)?male$"
+    ),
+    "mean_fd": Names(
+        "(func)?(mean|avg|average)?(fd|framewisedisplacement)(mean)?(power|jenkinson)?(mm)?",
+        r"(?<![a-z])(mean)?(fd|rms|(head)?motion)|displacement",
+        numeric=True,
+    ),
+    "known_label": Names("knownlabel|labelknown"),
+    "preprocessing": Names("preproc(essing)?(pipeline)?"),
+    "timeseries": Names(f"timeseries{_FILE}"),
+    "fiber_count": Names(f"fib(er|re)(count|number){_FILE}"),
+    "fiber_length": Names(f"fib(er|re)length{_FILE}"),
+    **{
+        name: Names(name.replace("_", "") + _FILE)
+        for name in ("bold", "confounds", "fc", "sc", "fa", "region_features", "cbf")
+    },
+}
+
+
+def _is_usual(column: str, name: str) -> bool:
+    return bool(re.fullmatch(NAMES[name].usual, re.sub(r"[\W_]", "", column)))
+
+
+def _is_possible(column: pd.Series, name: str) -> bool:
+    if not re.search(NAMES[name].possible, str(column.name)):
+        return False
+    values = column[blank_missing(column) != ""]
+    if NAMES[name].numeric:
+        return values.nunique() > 1 and values.str.fullmatch(r"[\d.,]+").all()
+    return bool(1 < values.nunique() < len(values))
+
+
+def read_people_table(path: Path, label: str) -> tuple[pd.DataFrame, list[Note]]:
+    """Read a table of people, with a copy of each column under hyperviz's name for it.
+
+    A column that matters is never passed over in silence: a site that goes unread is a leak.
+    """
+    table = read_table(
+        path, "participant_id", or_else=lambda column: _is_usual(column, "participant_id")
+    )
+    notes = []
+    others = [c for c in table if c not in (*NAMES, column_key(label)) and table[c].any()]
+    for name in (name for name in NAMES if name not in table):
+        usual = [column for column in others if _is_usual(column, name)]
+        if len({tuple(pd.factorize(table[column])[0]) for column in usual}) > 1:
+            raise InputError(
+                f"{path} has no `{name}` column, and {_quoted(usual)} could each be it. Rename the "
+                f"right one to `{name}`."
+            )
+        if usual:
+            table[name] = table[usual[0]]
+            notes.append(Note(f"The column `{usual[0]}` was read as `{name}`"))
+        elif possible := [column for column in others if _is_possible(table[column], name)]:
+            raise InputError(
+                f"{path} has no `{name}` column, but has {_quoted(possible)}. If that is it, "
+                f"rename it to `{name}`. If not, add an empty column called `{name}`."
+            )
+    if "participant_id" not in table:
+        raise InputError(f"{path} has no IDs. Put them in a column called `participant_id`.")
+    return table, notes
+
+
+def _quoted(columns: list[str]) -> str:
+    return listing(f"`{column}`" for column in columns)

@@ -1,0 +1,105 @@
+"""Read a notebook's parameters: the variables that are named after settings, in whatever cell."""
+
+import ast
+import difflib
+from contextlib import suppress
+from types import ModuleType
+from typing import Any
+
+from hyperviz.errors import InputError, listing
+from hyperviz.settings import Settings, refuse_unknown
+
+Namespace = dict[str, Any]  # a notebook's `globals()`
+_READ = "_hyperviz_parameters"
+_PAPERMILL = "# Parameters\n"
+
+
+def parameter_values(namespace: Namespace, known: set[str], needs: str = "") -> dict[str, Any]:
+    """Return the `known` variables. Those named in `needs` must be set by now."""
+    cells = _cells(namespace)
+    refuse_unknown(_misspelt(cells, namespace, known), known)
+    values = _variables(namespace, known)
+    namespace[_READ] = known, dict(values)
+    for name, passed in _passed(cells).items():
+        # papermill's cell follows the tagged one, so a default moved below it runs later.
+        if name in values and values[name] != passed:
+            if values[name] not in (None, Settings().flat().get(name)):
+                raise InputError(
+                    f"papermill passed {name} = {passed!r}, and a later cell sets it to "
+                    f"{values[name]!r}. Move that line to the cell tagged `parameters`."
+                )
+            values[name] = passed
+    if unset := [name for name in needs.split() if name not in values]:
+        raise InputError(
+            f"No cell above sets {listing(unset)}. Set each above this cell; None is the default."
+        )
+    return values
+
+
+def confirm_parameters(namespace: Namespace) -> None:
+    """Stop if a parameter was set after they were read, where it would have no effect."""
+    known, read = namespace[_READ]
+    now = _variables(namespace, known)
+    if late := [name for name in now if now[name] != read.get(name)]:
+        raise InputError(
+            f"{listing(late)} changed after the parameters were read. Set parameters above the "
+            "cell that reads them, and run that cell again."
+        )
+
+
+def _variables(namespace: Namespace, known: set[str]) -> dict[str, Any]:
+    return {
+        name: value
+        for name, value in namespace.items()
+        if name in known and not (callable(value) or isinstance(value, ModuleType))
+    }
+
+
+def _cells(namespace: Namespace) -> list[tuple[str, ast.Module]]:
+    cells = []
+    for source in namespace["In"]:
+        with suppress(SyntaxError):  # it never ran
+            cells.append((source, ast.parse(source)))
+    return cells
+
+
+def _literals(cell: ast.Module) -> dict[str, Any]:
+    values = {}
+    for line in cell.body:
+        if isinstance(line, ast.Assign) and isinstance(name := line.targets[0], ast.Name):
+            with suppress(ValueError, TypeError):
+                values[name.id] = ast.literal_eval(line.value)
+    return values
+
+
+def _passed(cells: list[tuple[str, ast.Module]]) -> dict[str, Any]:
+    """Return what papermill injected: its heading, and then only values, without a comment."""
+    for source, cell in reversed(cells):
+        lines = source.splitlines()
+        if (
+            source.startswith(_PAPERMILL)
+            and len(_literals(cell)) == len(cell.body)
+            and not any(
+                "#" in lines[(n.end_lineno or 1) - 1][n.end_col_offset :] for n in cell.body
+            )
+        ):
+            return _literals(cell)
+    return {}
+
+
+def _misspelt(
+    cells: list[tuple[str, ast.Module]], namespace: Namespace, known: set[str]
+) -> dict[str, Any]:
+    """Return the values that nothing reads, but that were passed, or stand by or near a setting."""
+    names = [node for _, cell in cells for node in ast.walk(cell) if isinstance(node, ast.Name)]
+    read = {node.id for node in names if isinstance(node.ctx, ast.Load)}
+    suspects = _passed(cells)
+    for values in (_literals(cell) for _, cell in cells):
+        for name, value in values.items():
+            if values.keys() & known or difflib.get_close_matches(name.casefold(), known, 1, 0.8):
+                suspects[name] = value
+    return {
+        name: value
+        for name, value in suspects.items()
+        if name in namespace and name not in known | read and not name.startswith("_")
+    }

@@ -1,0 +1,133 @@
+"""The questions that decide whether a run's score can be believed, each answered in plain words."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+
+from hyperviz.data import risks
+from hyperviz.data.cohort import MIN_SITE_SCANS
+from hyperviz.data.roster import Note
+from hyperviz.errors import listing
+from hyperviz.evaluation.protocols import ENOUGH_PER_CLASS, trained_on
+from hyperviz.runs.folder import Run
+
+NEARLY_ALL = 0.9
+
+
+class Answer(NamedTuple):
+    question: str
+    text: str
+    is_warning: bool
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """It names no person, so that it can stand in any report."""
+
+    headline: str
+    answers: list[Answer]
+
+    def __str__(self) -> str:
+        lines = (f"{'!' if a.is_warning else '-'} {a.question} {a.text}" for a in self.answers)
+        return "\n".join(filter(None, [self.headline, *lines]))
+
+    def __html__(self) -> Markup:
+        item = Markup('<li class="{}"><b>{}</b> {}</li>')
+        items = (item.format("warning" * a.is_warning, a.question, a.text) for a in self.answers)
+        return Markup('<p class="lead">{}</p><ul class="verdict">{}</ul>').format(
+            self.headline, Markup().join(items)
+        )
+
+
+def beats_guessing(row: pd.Series) -> Answer:
+    """Answer from a model's overall row of metrics.csv."""
+    question = "Better than guessing?"
+    if row["auc_low"] > 0.5:
+        still = (
+            "but too often wrong to judge one person" if row["auc"] < 0.8 else "though not perfect"
+        )
+        return Answer(question, f"Yes, {still}.", False)
+    how = "is worse than" if row["auc_high"] < 0.5 else "cannot be told from"
+    return Answer(question, f"No: it {how} guessing, which gets 50.", True)
+
+
+def beats_rival(question: str, own: pd.Series, rival: pd.Series, test: pd.Series) -> Answer:
+    """Answer from two overall rows, and the paired test of the rival's AUC less the model's.
+
+    A lead counts only for a model that beats guessing, since either may lie below it by chance.
+    """
+    figures = f"{own['auc'] * 100:.0f} against {rival['auc'] * 100:.0f} for {rival.name}"
+    if test["high"] < 0 and own["auc_low"] > 0.5:
+        return Answer(question, f"Yes: {figures}.", False)
+    if test["low"] > 0 and rival["auc_low"] > 0.5:
+        return Answer(question, f"No, it is worse: {figures}.", True)
+    return Answer(question, f"Not clearly: {figures}, a gap that chance can explain.", True)
+
+
+def other_explanations(tested: list[risks.Risk]) -> Answer:
+    found = [risk for risk in tested if risk.found]
+    sentences = [str(risk) for risk in found]
+    if any(risk.name == risks.SITE for risk in found):
+        sentences.append("That can raise accuracy, but not AUC, which compares within sites.")
+    if clear := [risk.name for risk in tested if risk.p >= risks.CHANCE]:
+        sentences.append(f"No link with the label shows for {listing(clear)}.")
+    sentences += [str(risk) for risk in tested if np.isnan(risk.p)]
+    if not any(risk.name.startswith("lacking") for risk in tested):
+        sentences.append("No labelled scan lacks a modality or a region.")
+    question = "Could site, age, sex, motion or missing data explain it?"
+    return Answer(question, " ".join(["Yes."] * bool(found) + sentences), bool(found))
+
+
+def one_sided_sites(predictions: pd.DataFrame) -> Answer:
+    sentences = []
+    for site, rows in predictions.groupby("site"):
+        shares = rows["predicted"].value_counts(normalize=True)
+        if rows["scan"].nunique() >= MIN_SITE_SCANS and shares.max() >= NEARLY_ALL:
+            labels = rows["label"][rows["label"] != ""]
+            truly = f", and {(labels == shares.idxmax()).mean():.0%} are labelled so" * bool(
+                len(labels)
+            )
+            sentences.append(
+                f"At {site}, {shares.max():.0%} were called “{shares.idxmax()}”{truly}."
+            )
+    text = " ".join(["Yes.", *sentences]) if sentences else "No."
+    return Answer("Was a site called nearly all one class?", text, bool(sentences))
+
+
+def starved_fits(run: Run, predictions: pd.DataFrame) -> Answer:
+    people, sizes = set(), []
+    for _, rows in predictions.groupby(["repeat", run.settings.held_out_by]):
+        if (counts := trained_on(run.roster.used, rows["family"])).min() < ENOUGH_PER_CLASS:
+            people |= set(rows["person"])
+            sizes.append(counts.sum())
+    text = "No."
+    if people:
+        text = (
+            f"Yes: {len(people)} people were scored by a model that had under {ENOUGH_PER_CLASS} "
+            f"people of one class, and as few as {min(sizes)} in all."
+        )
+    return Answer("Did a model have too few people to learn from?", text, bool(people))
+
+
+def firm_calls(predictions: pd.DataFrame) -> Answer:
+    question, rows = "Are its firm calls right?", predictions[predictions["label"] != ""]
+    firm = rows[~rows["inconclusive"]]
+    if firm.empty:
+        return Answer(question, "It made none: every score is inconclusive.", False)
+    right = (firm["predicted"] == firm["label"]).mean()
+    text = f"{len(firm) / len(rows):.0%} of scores were firm, and {right:.0%} of those were right."
+    return Answer(question, text, False)
+
+
+def about_the_cohort(run: Run, predictions: pd.DataFrame) -> Verdict:
+    """Return the answers that hold for any model that scored these scans."""
+    explained = other_explanations(risks.of_labels(run.roster.used, run.classes[1]))
+    return Verdict("", [explained, starved_fits(run, predictions), *about_the_scans(run)])
+
+
+def about_the_scans(run: Run) -> list[Answer]:
+    text = " ".join(str(Note(note.public)) for note in risks.warnings(run.roster.used))
+    return [Answer("Anything else?", text, True)] if text else []
