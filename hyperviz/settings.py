@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -13,13 +14,13 @@ from pydantic import (
 from hyperviz.data.options import CohortOptions
 from hyperviz.errors import InputError, listing
 from hyperviz.fields import Count, Names, Text, Whole
-from hyperviz.models import MODELS, UNALIGNED
-from hyperviz.recipes import NO_ALIGNMENT, HyperbolicRecipe, NeuralRecipe, Recipe
+from hyperviz.models import MODELS, UNALIGNED, entry, is_own
+from hyperviz.models.recipes import NO_ALIGNMENT, HyperbolicRecipe, NeuralRecipe, Recipe, checked
 
 Protocol = Literal["site", "site-folds", "pooled"]
 FOLDS = 5
 DEMO_RUN = "runs/demo"
-RECIPE_KEYS = {key: type(e.recipe) for e in MODELS.values() for key in type(e.recipe).model_fields}
+RECIPE_KEYS = {key: type(e.recipe) for e in MODELS.values() for key in vars(e.recipe)}
 
 
 class Settings(CohortOptions):
@@ -39,8 +40,8 @@ class Settings(CohortOptions):
     @classmethod
     def _known_models(cls, names: list[str]) -> list[str]:
         known = [*MODELS, UNALIGNED]
-        if unknown := [name for name in names if name not in known]:
-            raise ValueError(f"has no model {unknown[0]!r}; choose from {listing(known, 40)}")
+        if unknown := [name for name in names if name not in known and not is_own(name)]:
+            raise ValueError(f"has no model {unknown[0]!r}; give your own as MODULE:NAME, or choose from {listing(known, 40)}")
         return list(dict.fromkeys(names))
 
     @classmethod
@@ -51,7 +52,7 @@ class Settings(CohortOptions):
         given = {key: value for key, value in values.items() if value is not None}
         try:
             changes = {
-                key: getattr(RECIPE_KEYS[key](**{key: given.pop(key)}), key)
+                key: checked(RECIPE_KEYS[key], {key: given.pop(key)})[key]
                 for key in sorted(given.keys() & RECIPE_KEYS.keys())
             }
             return cls(**given, changes=changes)
@@ -93,19 +94,19 @@ class Settings(CohortOptions):
         if model == UNALIGNED:
             model = "h2msda" if self.main_model == UNALIGNED else self.main_model
             changes = changes | NO_ALIGNMENT
-        recipe = MODELS[model].recipe
-        own = {key: value for key, value in changes.items() if key in type(recipe).model_fields}
-        return model, recipe.model_copy(update=own)
+        recipe = entry(model).recipe
+        own = {key: value for key, value in changes.items() if key in vars(recipe)}
+        return model, replace(recipe, **own)
 
     def refuse_unused(self) -> None:
         """Stop at a setting that none of the run's models has. A schedule alone is harmless."""
-        recipes: list[type[Recipe]] = [
-            NeuralRecipe,
-            *(type(self.recipe(model)[1]) for model in self.models),
+        recipes: list[Recipe] = [
+            NeuralRecipe(),
+            *(self.recipe(model)[1] for model in self.models),
         ]
         for key in self.changes:
-            if not any(key in recipe.model_fields for recipe in recipes):
-                owners = [name for name, e in MODELS.items() if key in type(e.recipe).model_fields]
+            if not any(key in vars(recipe) for recipe in recipes):
+                owners = [name for name, e in MODELS.items() if key in vars(e.recipe)]
                 raise InputError(
                     f"`{key}` is a setting of {listing(owners, 4)}, and this run trains "
                     f"{listing(self.models)}. Add such a --model, or remove the setting."

@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 from hyperviz.data.folds import family_folds
 from hyperviz.nn import geometry
-from hyperviz.nn.losses import hmmd
+from hyperviz.nn.losses import hmmd_of_distances
 
 _NEIGHBOURS, _SHUFFLES = 15, 5
 
@@ -72,7 +72,7 @@ def site_discrepancies(distance: np.ndarray, sites: np.ndarray, names: list[str]
             continue
         both = np.concatenate([first, second])
         orders = [both, *(rng.permutation(both) for _ in range(_SHUFFLES))]
-        values = hmmd(
+        values = hmmd_of_distances(
             torch.tensor(np.stack([distance[np.ix_(o, o)] for o in orders])).float(), len(first)
         )
         result[a, b] = result[b, a] = max(0.0, float(values[0] - values[1:].mean()))

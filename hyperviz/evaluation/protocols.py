@@ -40,7 +40,7 @@ def splits(cohort: Cohort, protocol: Protocol, part: str, seed: int) -> Iterator
     if protocol == "pooled":
         index, scored = POOLED_PARTS.index(part), cohort.take(in_part)
         strata = scored.labels * len(scored) + np.unique(scored.sites, return_inverse=True)[1]
-        in_part[~cohort.known] = family_folds(scored.families, FOLDS, seed, strata) == index
+        in_part[~cohort.known] = family_folds(_by_id(scored), FOLDS, seed, strata) == index
     else:
         in_part &= cohort.sites == part
     scans = cohort.take(in_part).without_labels()
@@ -55,11 +55,16 @@ def splits(cohort: Cohort, protocol: Protocol, part: str, seed: int) -> Iterator
     if protocol == "site":
         yield Split(0, source, scans, scans)
     elif protocol == "site-folds":
-        fold = family_folds(scans.families, FOLDS, seed)
+        fold = family_folds(_by_id(scans), FOLDS, seed)
         for index in np.unique(fold).tolist():
             yield Split(index, source, scans.take(fold != index), scans.take(fold == index))
     else:
         yield Split(index, source, scans.take(slice(0)), scans)
+
+
+def _by_id(cohort: Cohort) -> np.ndarray:
+    """Number the families in the order of their IDs, so that the table's order draws no fold."""
+    return pd.Series(cohort.scans.columns["sort_by"]).groupby(cohort.families).transform("min").to_numpy()
 
 
 def trained_on(scans: pd.DataFrame, held_out: Collection[int]) -> pd.Series:

@@ -12,10 +12,15 @@ class Communities(NamedTuple):
     labels: np.ndarray  # (regions,), numbered from 0 in the order of each one's first region
 
 
-def find_communities(connectivity: np.ndarray, n_gradients: int, n_communities: int) -> Communities:
+def find_communities(connectivity: np.ndarray, n_gradients: int = 2, n_communities: int = 7) -> Communities:
     """Cluster the regions on the diffusion-map gradients of a mean connectivity matrix.
 
     An atlas too small for the numbers asked gets as many as it can hold.
+
+    >>> import numpy as np
+    >>> halves = np.kron(np.eye(2), np.ones((20, 20))) + np.random.default_rng(0).random((40, 40))
+    >>> np.bincount(find_communities(halves + halves.T, 1, 2).labels).tolist()
+    [20, 20]
     """
     from brainspace.gradient import DiffusionMaps, compute_affinity
     from scipy.sparse.csgraph import connected_components

@@ -41,10 +41,16 @@ def _ranks(rows: np.ndarray) -> np.ndarray:
     return ranks.reshape(rows.shape)
 
 
+def _rows(series: np.ndarray, present: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(series.T[present], float)
+
+
+def pearson(series: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """Return the Pearson matrix of a (time, regions) series. Absent regions get 0."""
+    rows = _rows(series, present)
+    return _correlation(rows - rows.mean(axis=1, keepdims=True), present)
+
+
 def correlations(series: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the Pearson and Spearman matrices of a (time, regions) series; absent regions
-    get 0.
-    """
-    rows = np.ascontiguousarray(series.T[present], float)
-    centred = rows - rows.mean(axis=1, keepdims=True)
-    return _correlation(centred, present), _correlation(_ranks(rows), present)
+    """Return the Pearson and the Spearman matrix."""
+    return pearson(series, present), _correlation(_ranks(_rows(series, present)), present)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hyperviz.data.cohort import STRUCTURAL, Cohort
+from hyperviz.features.scans import STRUCTURAL, Scans
 
 
 class ModalityGraph(NamedTuple):
@@ -13,7 +13,7 @@ class ModalityGraph(NamedTuple):
     measured: np.ndarray  # (scans, regions): False where the scan lacks the region or the modality
 
 
-def modality_graph(scans: Cohort, modality: str, log_counts: bool = True) -> ModalityGraph:
+def modality_graph(scans: Scans, modality: str, log_counts: bool = True) -> ModalityGraph:
     """Return each scan's graph, from that scan alone. What was not measured is 0.
 
     fMRI: Pearson rows. DTI: the rows of each structural matrix side by side, with their sum as

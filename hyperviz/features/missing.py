@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from hyperviz.data.cohort import Cohort
 from hyperviz.errors import InputError
+from hyperviz.features.scans import Scans
 
 
-def evenly_missing(source: Cohort) -> Cohort:
+def evenly_missing(source: Scans, labels: np.ndarray) -> Scans:
     """Return labelled scans in which both classes lack each modality and region equally often.
 
     Filling a gap with typical values is not enough: a network or a tree can tell the filling.
@@ -18,7 +18,7 @@ def evenly_missing(source: Cohort) -> Cohort:
         return source
     # By content, so that neither the rows' order nor the seed decides who gives something up.
     order = np.argsort(source.array("checksum"), stable=True)
-    classes = [order[source.labels[order] == label] for label in (0, 1)]
+    classes = [order[labels[order] == label] for label in (0, 1)]
     has = _even_modalities(np.asarray(measured.any(axis=2)), classes)
     if not has.any():
         raise InputError(
@@ -29,8 +29,8 @@ def evenly_missing(source: Cohort) -> Cohort:
     for number, name in enumerate(source.modalities):
         regions = _even_regions(kept[:, number], [rows[has[rows, number]] for rows in classes])
         changed = (regions != measured[:, number]).any(axis=1)
-        withheld[name] = np.zeros((len(source.store["checksum"]), len(source.regions)), bool)
-        withheld[name][source.table.index[changed]] = ~regions[changed]
+        withheld[name] = np.zeros((len(source.store["checksum"]), source.regions), bool)
+        withheld[name][source.rows[changed]] = ~regions[changed]
     return replace(source, withheld=withheld)
 
 

@@ -1,27 +1,95 @@
 """Express each scan's connectivity as a departure from its own site's typical scan."""
 
-import random
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
-from hyperviz import cache
-from hyperviz.data.cohort import MIN_SITE_SCANS, Cohort
-from hyperviz.features.connectivity import mean_connectivity, present_edges
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from hyperviz.features.inputs import as_scans, region_names
+from hyperviz.features.scans import MIN_SITE_SCANS, Scans
+from hyperviz.features.connectivity import mean_connectivity, present_edges, upper_edges
 
 Kind = Literal["tangent", "spearman"]
 SHRINKAGE = 0.6
 _BLOCK = 256
 
 
-def sites_with_statistics(scans: Cohort) -> list[str]:
+class SiteTangent(TransformerMixin, BaseEstimator):
+    """Each scan's connectivity in the tangent space at its own site's mean, centred per site.
+
+    A scan's features are the upper triangle of log(W·C·W), where C = 0.4 Pearson + 0.6 I and W is
+    the inverse square root of the site's log-Euclidean mean of C. No label is read. Without
+    `sites`, or at a site of which the fit saw under 8 scans, a scan gets the pooled statistics.
+
+    `X` is a list of (time, regions) series, or a (scans, regions, regions) stack of correlations.
+    `transform` returns (scans, regions × (regions − 1) / 2).
+
+    Parameters
+    ----------
+    per_site : bool, default True
+        False gives every scan the pooled statistics.
+
+    Attributes
+    ----------
+    sites_ : list of str
+        The sites that have statistics of their own.
+    arrays_ : dict
+        `typical`, `whitener` and `centre`, each (1 + sites, regions, regions), pooled first.
+
+    Examples
+    --------
+    >>> import numpy as np, hyperviz as hv
+    >>> X = np.random.default_rng(0).normal(size=(20, 100, 6))
+    >>> hv.SiteTangent().fit_transform(X, sites=["A", "B"] * 10).shape
+    (20, 15)
+    """
+
+    def __init__(self, per_site: bool = True) -> None:
+        self.per_site = per_site
+
+    def fit(self, X: Any, y: object = None, sites: ArrayLike | None = None) -> Self:
+        self.fit_transform(X, sites=sites)
+        return self
+
+    def fit_transform(self, X: Any, y: object = None, sites: ArrayLike | None = None) -> np.ndarray:
+        self.region_names_ = region_names(X)
+        scans = self._scans(X, sites)
+        self.sites_ = sites_with_statistics(scans) if self.per_site else []
+        self.arrays_, matrices = fit_departures(scans, "tangent", self.sites_)
+        return upper_edges(matrices)
+
+    def transform(self, X: Any, sites: ArrayLike | None = None) -> np.ndarray:
+        check_is_fitted(self)
+        scans = self._scans(X, sites)
+        if scans.regions != (regions := self.arrays_["centre"].shape[1]):
+            raise ValueError(f"X has {scans.regions} regions, and the fit had {regions}.")
+        return upper_edges(departures(scans, "tangent", self.sites_, self.arrays_))
+
+    def _scans(self, X: Any, sites: ArrayLike | None) -> Scans:
+        scans = as_scans(X, sites, names=getattr(self, "region_names_", None), only_pearson=True)
+        if "fmri" not in scans.modalities:
+            raise ValueError("SiteTangent needs fMRI series or connectivity matrices.")
+        return scans
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+
+def sites_with_statistics(scans: Scans) -> list[str]:
     """Return the sites that have scans enough for statistics of their own."""
     names, counts = np.unique(scans.sites, return_counts=True)
-    return list(map(str, names[counts >= MIN_SITE_SCANS]))
+    return list(map(str, names[(counts >= MIN_SITE_SCANS) & (names != "")]))
 
 
-def site_slots(scans: Cohort, sites: list[str]) -> np.ndarray:
+def site_slots(scans: Scans, sites: list[str]) -> np.ndarray:
     """Index the statistics for each scan. Slot 0 is pooled, for sites without their own."""
     slot = {site: position for position, site in enumerate(sites, start=1)}
     return np.array([slot.get(site, 0) for site in scans.sites], dtype=int)
@@ -59,7 +127,7 @@ def _site_means(values: np.ndarray, slots: np.ndarray, count: int) -> np.ndarray
     return np.stack([group.mean(axis=0) for group in groups])
 
 
-def _filled(scans: Cohort, kind: Kind, typical: np.ndarray, slots: np.ndarray) -> np.ndarray:
+def _filled(scans: Scans, kind: Kind, typical: np.ndarray, slots: np.ndarray) -> np.ndarray:
     """Return the matrices with their site's typical values where a region is absent."""
     matrices, present = scans.array(_matrix_name(kind)), scans.array("present")
     gaps = ~present.all(axis=1)
@@ -74,25 +142,19 @@ def _matrix_name(kind: Kind) -> str:
     return "pearson" if kind == "tangent" else "spearman"
 
 
-def _each_site(scans: Cohort) -> list[np.ndarray]:
-    """Return each site's rows, in an order of this process's own, so that two share the work."""
-    sites = scans.sites
-    rows = [np.flatnonzero(sites == site) for site in set(sites)]
-    return random.Random().sample(rows, len(rows))
+def _each_site(scans: Scans) -> list[np.ndarray]:
+    firsts = np.sort(np.unique(scans.sites, return_index=True)[1])
+    return [np.flatnonzero(scans.sites == site) for site in scans.sites[firsts]]
 
 
-def _mean_logarithms(
-    matrices: np.ndarray, scans: Cohort, slots: np.ndarray, count: int
-) -> np.ndarray:
-    def total(own: np.ndarray) -> np.ndarray:
-        def compute() -> cache.Arrays:
-            return {"total": _spectral(own, _log).sum(axis=0, dtype=float)}
+def _sum_of_logarithms(matrices: np.ndarray) -> np.ndarray:
+    return np.asarray(_spectral(matrices, _log).sum(axis=0, dtype=float))
 
-        return cache.remembered(["sum of logarithms", own], compute)["total"]
 
-    totals = {rows[0]: total(matrices[rows]) for rows in _each_site(scans)}
-    firsts = sorted(totals)
-    sums = np.stack([totals[first] for first in firsts])
+def _mean_logarithms(matrices: np.ndarray, scans: Scans, slots: np.ndarray, count: int) -> np.ndarray:
+    sites = _each_site(scans)
+    arguments = [lambda rows=rows: (matrices[rows],) for rows in sites]
+    sums, firsts = np.stack(scans.map(_sum_of_logarithms, arguments, True)), [r[0] for r in sites]
     means = [
         sums[np.isin(firsts, np.arange(len(slots))[group])].sum(axis=0) / len(slots[group])
         for group in _groups(slots, count)
@@ -100,24 +162,23 @@ def _mean_logarithms(
     return np.array(means, np.float32)
 
 
-def _tangent(matrices: np.ndarray, whitener: np.ndarray, keep: bool = False) -> np.ndarray:
-    def compute() -> cache.Arrays:
-        for matrix in matrices:
-            matrix[:] = whitener @ matrix @ whitener
-        return {"tangent": _spectral(matrices, _log)}
-
-    return cache.remembered(["tangent", matrices, whitener], compute, keep)["tangent"]
+def _tangent(matrices: np.ndarray, whitener: np.ndarray) -> np.ndarray:
+    for matrix in matrices:
+        matrix[:] = whitener @ matrix @ whitener
+    return _spectral(matrices, _log)
 
 
 def _to_tangent(
-    matrices: np.ndarray, scans: Cohort, whiteners: np.ndarray, slots: np.ndarray, keep: bool
+    matrices: np.ndarray, scans: Scans, whiteners: np.ndarray, slots: np.ndarray, again: bool
 ) -> None:
-    for rows in _each_site(scans):
-        matrices[rows] = _tangent(matrices[rows], whiteners[slots[rows[0]]], keep)
+    sites = _each_site(scans)
+    arguments = [lambda rows=rows: (matrices[rows], whiteners[slots[rows[0]]]) for rows in sites]
+    for rows, tangent in zip(sites, scans.map(_tangent, arguments, again), strict=True):
+        matrices[rows] = tangent
 
 
 def _centred(
-    matrices: np.ndarray, scans: Cohort, centre: np.ndarray, slots: np.ndarray
+    matrices: np.ndarray, scans: Scans, centre: np.ndarray, slots: np.ndarray
 ) -> np.ndarray:
     for matrix, slot, present in zip(matrices, slots, scans.array("present"), strict=True):
         matrix -= centre[slot]
@@ -126,7 +187,7 @@ def _centred(
 
 
 def fit_departures(
-    scans: Cohort, kind: Kind, sites: list[str]
+    scans: Scans, kind: Kind, sites: list[str]
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """Return pooled statistics and those of `sites`, and these scans' `departures` from them.
 
@@ -134,26 +195,26 @@ def fit_departures(
     site's log-Euclidean mean of C.
     """
     slots = site_slots(scans, sites)
-    groups = map(scans.take, _groups(slots, len(sites)))
+    groups = (scans[group] for group in _groups(slots, len(sites)))
     typical = [mean_connectivity(g.array(_matrix_name(kind)), g.array("present")) for g in groups]
     statistics = {"typical": np.stack(typical)}
     matrices = _filled(scans, kind, statistics["typical"], slots)
     if kind == "tangent":
         mean_log = _mean_logarithms(matrices, scans, slots, len(sites))
         statistics["whitener"] = _spectral(mean_log, lambda values: np.exp(-values / 2))
-        _to_tangent(matrices, scans, statistics["whitener"], slots, keep=True)
+        _to_tangent(matrices, scans, statistics["whitener"], slots, again=True)
     statistics["centre"] = _site_means(matrices, slots, len(sites))
     return statistics, _centred(matrices, scans, statistics["centre"], slots)
 
 
 def departures(
-    scans: Cohort, kind: Kind, sites: list[str], statistics: dict[str, np.ndarray]
+    scans: Scans, kind: Kind, sites: list[str], statistics: dict[str, np.ndarray]
 ) -> np.ndarray:
     """Return (scans, regions, regions) departures. Each depends on its own scan alone."""
     slots = site_slots(scans, sites)
     matrices = _filled(scans, kind, statistics["typical"], slots)
     if kind == "tangent":
-        _to_tangent(matrices, scans, statistics["whitener"], slots, keep=False)
+        _to_tangent(matrices, scans, statistics["whitener"], slots, again=False)
     return _centred(matrices, scans, statistics["centre"], slots)
 
 

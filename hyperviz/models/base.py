@@ -1,55 +1,86 @@
-"""The interface that every model has."""
+"""What every classifier here does: fit across sites, calibrate, and score each scan on its own."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Generic, Self, TypeVar
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+from threadpoolctl import threadpool_limits
 
-from hyperviz.data.cohort import LACKING, Cohort
+from hyperviz.features.inputs import as_scans, like, region_names
 from hyperviz.features.missing import evenly_missing
-from hyperviz.models import MODELS
+from hyperviz.features.scans import Arrays, Scans
 from hyperviz.models.calibration import Calibration, calibration_splits
+from hyperviz.models.recipes import Recipe, checked
 from hyperviz.progress import Report, silent
-from hyperviz.recipes import Recipe
 
-R = TypeVar("R", bound=Recipe)
-Arrays = dict[str, np.ndarray]
+Features = TypeVar("Features")
 
 
-class Model(ABC, Generic[R]):
-    """A two-class model of scans.
+@dataclass(kw_only=True, eq=False, repr=False)
+class ConnectomeClassifier(Recipe, ClassifierMixin, BaseEstimator, ABC, Generic[Features]):
+    """A classifier of scans into two classes.
 
-    All its fitted state is `arrays_`, `sites_` and `calibration_`.
+    A subclass makes features without labels, learns from some rows of them, and scores others.
+    Scoring needs only its `arrays_`, `sites_` and `calibration_`, so it can be saved without pickle.
     """
 
-    arrays_: Arrays
-    sites_: list[str]  # those with statistics of their own
-    calibration_: Calibration
-
-    def __init__(self, name: str, recipe: R, seed: int) -> None:
-        self.name, self.recipe, self.seed = name, recipe, seed
+    random_state: int | None = 0
+    needs_fmri: ClassVar[bool] = False
 
     @property
     def uses_target(self) -> bool:
-        """Whether fitting looks at the target's unlabelled scans."""
+        """Whether fitting looks at the scans that have no label."""
         return False
 
-    def fit(self, source: Cohort, target: Cohort, report: Report = silent) -> Self:
-        """Learn from labelled `source` scans, for the site of the unlabelled `target` scans."""
-        if target.labelled.any():
-            raise ValueError("A target must come without labels: call `without_labels()` on it.")
-        labels, for_new_site = source.labels, len(target) > 0
-        if self.recipe.permute_labels:
-            labels = np.random.default_rng(self.seed).permutation(labels)
-            source = source.relabelled(labels)
-        source = evenly_missing(source)
-        self.arrays_, self.sites_ = {}, []
-        seen = source.without_labels().join(target if self.uses_target else target.take(slice(0)))
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sites: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        report: Report = silent,
+    ) -> Self:
+        """Learn from the labelled scans, for the sites of those whose `y` is −1, None or NaN.
+
+        `X` is a list of (time, regions) series, a (scans, regions, regions) stack of correlations,
+        or a dict or DataFrame row per scan, with arrays under any of `timeseries`, `fc`, `sc`,
+        `fiber_count`, `fa`, `fiber_length` and `region_features`. `y`, `sites` and `groups` have a
+        value per scan. Scans of one group, such as a person, stay together in the inner folds.
+        """
+        self._check_parameters()
+        self.region_names_ = region_names(X)
+        scans = as_scans(X, sites, groups, self.region_names_)
+        if self.needs_fmri and "fmri" not in scans.modalities:
+            raise ValueError(f"{type(self).__name__} needs fMRI series or connectivity matrices.")
+        self.classes_, labels = _two_classes(y, len(scans))
+        self.shapes_ = {name: values.shape[1:] for name, values in scans.store.items()}
+        seed = self.random_state
+        self._seed = int(seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31))
+        # Labelled scans come first, and in an order of their own, so the rows' order does not count.
+        order = np.lexsort([scans.columns["sort_by"], labels < 0])
+        scans, labels = scans[order], labels[order]
+        with threadpool_limits(1):  # sums round differently on more threads
+            self._fit(scans.with_columns(family=pd.factorize(scans.families)[0]), labels[labels >= 0], report)
+        return self
+
+    def _fit(self, scans: Scans, labels: np.ndarray, report: Report) -> None:
+        if self.permute_labels:
+            labels = np.random.default_rng(self._seed).permutation(labels)
+        source = evenly_missing(scans[: len(labels)], labels)
+        seen = replace(scans, withheld=source.withheld) if self.uses_target else source
+        self.arrays_: Arrays = {}
+        self.sites_: list[str] = []
         features = self._fit_features(seen, len(source))
         unlabelled = np.arange(len(source), len(seen))
-        folds = list(
-            calibration_splits(source, self.recipe.calibration_folds, for_new_site, self.seed)
-        )
+        for_new_site = len(scans) > len(source)
+        folds = calibration_splits(source, labels, self.calibration_folds, for_new_site, self._seed)
         scores = np.empty(len(source))
 
         def learn(stage: int, rows: np.ndarray, aligned_with: np.ndarray) -> None:
@@ -65,50 +96,60 @@ class Model(ABC, Generic[R]):
         self.calibration_ = Calibration.fit(scores, labels, source.sites, source.families)
         learn(len(folds), np.arange(len(source)), unlabelled)
         self._level_sites(seen, scores, labels)
-        return self
 
-    def _level_sites(self, seen: Cohort, scores: np.ndarray, labels: np.ndarray) -> None:
-        """Allow for each site's mix of classes, given the source scans' left-out scores."""
-
-    def score(self, scans: Cohort) -> np.ndarray:
-        """Return each scan's score, above 0 for the positive class. It ignores the other scans."""
+    def decision_function(self, X: Any, sites: ArrayLike | None = None) -> np.ndarray:
+        """Return (scans,) scores, above 0 for `classes_[1]`. No scan's depends on another."""
+        scans = self._scans(X, sites)
         scores = self._score(self._features(scans), np.arange(len(scans)))
         # With nothing to read, a network would still answer with its bias.
-        return scores * scans.array("has_fmri") if MODELS[self.name].needs_fmri else scores
+        return scores * scans.array("has_fmri") if self.needs_fmri else scores
 
-    def check(self, cohort: Cohort) -> None:
-        """Refuse, before any training, a pretrained `encoder` that does not suit the cohort."""
+    def predict_proba(self, X: Any, sites: ArrayLike | None = None) -> np.ndarray:
+        """Return (scans, 2) probabilities, calibrated on training scans that were left out."""
+        scores = self.decision_function(X, sites)
+        positive = self.calibration_.probability(scores)
+        return np.column_stack([1 - positive, positive])
 
-    def notes(self, scans: Cohort) -> list[str]:
-        """Return, for each scan, what should stand beside its score."""
-        marks = {LACKING[name]: ~scans.array(f"has_{name}") for name in scans.modalities}
-        marks["too few scans from this site: pooled statistics used"] = ~np.isin(
-            scans.sites, self.sites_
-        ) & bool(self.sites_)
-        marks |= self._marks(scans)
-        return [
-            "; ".join(mark for mark, applies in marks.items() if applies[row])
-            for row in range(len(scans))
-        ]
+    def predict(self, X: Any, sites: ArrayLike | None = None) -> np.ndarray:
+        """Return the class that each scan's evidence favours, whichever class is commoner."""
+        positive = self.decision_function(X, sites) > 0
+        return np.asarray(self.classes_[positive.astype(int)])
 
-    def _marks(self, scans: Cohort) -> dict[str, np.ndarray]:
-        return {}
+    def restore(self, arrays: Arrays, sites: list[str], calibration: Calibration) -> Self:
+        """Take up a saved fit, whose classes are 0 and 1."""
+        self.arrays_, self.sites_, self.calibration_ = arrays, sites, calibration
+        self.classes_, self.region_names_, self.shapes_ = np.arange(2), None, {}
+        return self
 
-    def describe(self, training: Cohort, held_out: Cohort, scans_too: bool = True) -> Arrays:
-        """Return what figures can show of the model's insides, if anything, and of each scan."""
-        return {}
+    def _scans(self, X: Any, sites: ArrayLike | None) -> Scans:
+        check_is_fitted(self)
+        scans = as_scans(X, sites, names=self.region_names_)
+        return like(scans, self.shapes_) if self.shapes_ else scans
+
+    def _check_parameters(self) -> None:
+        recipe = next(base for base in type(self).__mro__ if base.__module__ == Recipe.__module__)
+        checked(recipe, {field.name: getattr(self, field.name) for field in fields(recipe)})
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def _level_sites(self, seen: Scans, scores: np.ndarray, labels: np.ndarray) -> None:
+        """Allow for each site's mix of classes, given the labelled scans' left-out scores."""
 
     @abstractmethod
-    def _fit_features(self, scans: Cohort, n_source: int) -> Any:
-        """Fit what needs no labels, and return the scans' features. Source scans come first."""
+    def _fit_features(self, scans: Scans, n_source: int) -> Features:
+        """Fit what needs no labels, and return the scans' features. Labelled scans come first."""
 
     @abstractmethod
-    def _features(self, scans: Cohort) -> Any: ...
+    def _features(self, scans: Scans) -> Features: ...
 
     @abstractmethod
     def _learn(
         self,
-        features: Any,
+        features: Features,
         rows: np.ndarray,
         labels: np.ndarray,
         unlabelled: np.ndarray,
@@ -117,4 +158,24 @@ class Model(ABC, Generic[R]):
         """Fit the classifier afresh to `rows` of the features."""
 
     @abstractmethod
-    def _score(self, features: Any, rows: np.ndarray) -> np.ndarray: ...
+    def _score(self, features: Features, rows: np.ndarray) -> np.ndarray: ...
+
+
+def _two_classes(y: ArrayLike, scans: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the classes, and each scan's as 0 or 1, or −1 for none."""
+    if y is None:
+        raise ValueError("This classifier requires y to be passed, but the target y is None.")
+    values = pd.Series(column_or_1d(np.asarray(y, object), warn=True))
+    if len(values) != scans:
+        raise ValueError(f"`y` has {len(values)} values for {scans} scans.")
+    known = (values.notna() & ~values.isin([-1, "-1", ""])).to_numpy()
+    check_classification_targets(given := np.array(values[known].tolist()))
+    classes, counts = np.unique(given, return_counts=True)
+    if len(classes) != 2 or counts.min() < 3:
+        raise ValueError(
+            "Only binary classification is supported, with 3 scans or more of each class, and `y` "
+            f"has {dict(zip(classes.tolist(), counts.tolist(), strict=True))}. −1 means no label."
+        )
+    labels = np.full(scans, -1)
+    labels[known] = given == classes[1]
+    return classes, labels

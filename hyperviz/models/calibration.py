@@ -1,15 +1,14 @@
 """Turn scores into probabilities, using the scores of source scans that training left out."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy.special import expit, logit
 
-from hyperviz.data.cohort import Cohort
-from hyperviz.data.folds import family_folds
-from hyperviz.models.class_mix import site_means
+from hyperviz.features.folds import family_folds
+from hyperviz.features.scans import Scans
+from hyperviz.models.levels import site_means
 
 # Outside the inconclusive band, at least this share of calls is right, with 95% confidence.
 CONCLUSIVE_ACCURACY = 0.75
@@ -105,23 +104,23 @@ def _expected_prevalence(in_source: float) -> float:
 
 
 def calibration_splits(
-    source: Cohort, folds: int, for_new_site: bool, seed: int
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield the source rows to train on and to score.
+    source: Scans, labels: np.ndarray, folds: int, for_new_site: bool, seed: int
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Return the source rows to train on and to score.
 
     A model for a new site leaves out whole sites.
     """
-    fold = family_folds(source.families, folds, seed, strata=source.labels)
+    fold = family_folds(source.families, folds, seed, strata=labels)
     names, site, counts = np.unique(source.sites, return_inverse=True, return_counts=True)
     splits = _splits(source, fold)
     if for_new_site and len(names) >= 3:
         by_site = _splits(source, np.argsort(-counts, stable=True).argsort()[site] % folds)
-        if all(np.bincount(source.labels[train], minlength=2).min() >= 10 for train, _ in by_site):
+        if all(np.bincount(labels[train], minlength=2).min() >= 10 for train, _ in by_site):
             splits = by_site
-    yield from splits
+    return splits
 
 
-def _splits(source: Cohort, fold: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+def _splits(source: Scans, fold: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     return [
         (
             np.flatnonzero(~np.isin(source.families, source.families[fold == f])),

@@ -7,8 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hyperviz.data.cohort import Cohort
-from hyperviz.models.base import Arrays
+from hyperviz.features.scans import Arrays
 from hyperviz.nn import geometry
 from hyperviz.nn.disk import flatten_to_disk
 
@@ -25,12 +24,12 @@ def gather(batches: Iterable[dict[str, Tensor]]) -> dict[str, Tensor]:
     return {name: torch.cat(values) for name, values in parts.items()}
 
 
-def describe_space(points: Tensor, training: Cohort, prototypes: Tensor | None = None) -> Arrays:
+def describe_space(points: Tensor, labels: np.ndarray, prototypes: Tensor | None = None) -> Arrays:
     """Draw a space whose first points are the training scans, and the rest held out."""
     lifted = geometry.to_hyperboloid(points)
     if prototypes is None:
-        members = torch.from_numpy(training.labels == np.array([[0], [1]]))
-        prototypes = geometry.gyromidpoints(lifted[: len(training)], members)
+        members = torch.from_numpy(labels == np.array([[0], [1]]))
+        prototypes = geometry.gyromidpoints(lifted[: len(labels)], members)
     disk, fidelity = flatten_to_disk(lifted, prototypes)
     return {
         "disk": disk[:-2].float().numpy(),
@@ -39,14 +38,14 @@ def describe_space(points: Tensor, training: Cohort, prototypes: Tensor | None =
     }
 
 
-def similar_scans(points: Tensor, training: Cohort) -> Arrays:
+def similar_scans(points: Tensor, labels: np.ndarray, numbers: np.ndarray) -> Arrays:
     """Return each held-out scan's nearest labelled training scans."""
     lifted = geometry.to_hyperboloid(points)
-    labelled = lifted[np.flatnonzero(training.labelled)]
-    numbers = training.table.index.to_numpy()[training.labelled]
+    labelled = lifted[np.flatnonzero(labels >= 0)]
+    numbers = numbers[labels >= 0]
     nearest = [
         geometry.distances(block, labelled).topk(min(SIMILAR_PEOPLE, len(labelled)), largest=False)
-        for block in lifted[len(training) :].split(512)
+        for block in lifted[len(labels) :].split(512)
     ]
     return {
         "similar_scans": numbers[torch.cat([block.indices for block in nearest]).numpy()],

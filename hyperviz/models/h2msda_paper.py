@@ -1,81 +1,83 @@
 """H2MSDA: classify a scan by its nearest class prototype in the Poincaré ball."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from hyperviz.data.cohort import Cohort
-from hyperviz.features.harmonize import departures, fit_departures, sites_with_statistics
-from hyperviz.models import insides
-from hyperviz.models.by_community import CommunityModel
-from hyperviz.models.hyperbolic import Explained, batches
+from hyperviz.features.scans import Scans
+from hyperviz.features.tangent import departures, fit_departures, sites_with_statistics
+from hyperviz.models import descriptions
+from hyperviz.models.hyperbolic import Explained, HyperbolicClassifier, batches, communities_of
 from hyperviz.nn import geometry
 from hyperviz.nn.graphs import Graphs
 from hyperviz.nn.h2msda import H2msdaNetwork, Stages
-from hyperviz.recipes import H2msdaRecipe
+from hyperviz.models.recipes import H2msdaRecipe
 
 
-class H2msda(CommunityModel[H2msdaRecipe]):
-    def _fit_features(self, scans: Cohort, n_source: int) -> Graphs:
-        recipe = self.recipe
-        self.sites_ = sites_with_statistics(scans) if recipe.centre_sites else []
-        self.arrays_, rows = fit_departures(scans, recipe.inputs, self.sites_)
-        self._fit_communities(scans.take(slice(n_source)))
+@dataclass(kw_only=True, eq=False, repr=False)
+class PaperH2MSDA(H2msdaRecipe, HyperbolicClassifier):
+    """The paper's network, used as `H2MSDA` is. Its defaults are those of `h2msda-short`."""
+
+    needs_fmri: ClassVar[bool] = True
+
+    def _fit_features(self, scans: Scans, n_source: int) -> Graphs:
+        self.sites_ = sites_with_statistics(scans) if self.centre_sites else []
+        self.arrays_, rows = fit_departures(scans, self.inputs, self.sites_)
+        self.arrays_ |= communities_of(scans[:n_source], self)
         # A raw row is about as long as float32 allows in the ball, so rows are brought well inside.
         typical_length = np.sqrt(
             np.einsum("sij,sij->si", *[self._uncentred(rows[:n_source])] * 2).mean()
         )
-        self.arrays_["row_scale"] = np.array([recipe.input_scale / max(typical_length, 1e-6)], "f4")
+        self.arrays_["row_scale"] = np.array([self.input_scale / max(typical_length, 1e-6)], "f4")
         return self._graphs(scans, rows)
 
-    def _features(self, scans: Cohort) -> Graphs:
-        return self._graphs(scans, departures(scans, self.recipe.inputs, self.sites_, self.arrays_))
+    def _features(self, scans: Scans) -> Graphs:
+        return self._graphs(scans, departures(scans, self.inputs, self.sites_, self.arrays_))
 
     def _uncentred(self, rows: np.ndarray) -> np.ndarray:
         """The paper's node features are the Spearman rows themselves."""
-        return rows + self.arrays_["centre"][0] if self.recipe.inputs == "spearman" else rows
+        return rows + self.arrays_["centre"][0] if self.inputs == "spearman" else rows
 
     @property
     def _order(self) -> np.ndarray:
         return np.argsort(self.arrays_["communities"], stable=True)
 
-    def _graphs(self, scans: Cohort, rows: np.ndarray) -> Graphs:
+    def _graphs(self, scans: Scans, rows: np.ndarray) -> Graphs:
         order, parts = torch.from_numpy(self._order), []
         for block in batches(len(scans)):
             features = self._uncentred(rows[block]) * self.arrays_["row_scale"]
             sorted_features, connectivity = (
                 torch.from_numpy(m)[:, order][:, :, order]
-                for m in (features, scans.take(block).array("spearman"))
+                for m in (features, scans[block].array("spearman"))
             )
             parts.append(
                 Graphs.strongest(
-                    geometry.clip(sorted_features, geometry.unit_scale(self.recipe.curvature)),
+                    geometry.clip(sorted_features, geometry.unit_scale(self.curvature)),
                     connectivity,
-                    self.recipe.density,
-                    self.recipe.neighbour_weight,
+                    self.density,
+                    self.neighbour_weight,
                 )
             )
         return Graphs.concatenate(parts)
 
     def _new_network(self) -> H2msdaNetwork:
-        return H2msdaNetwork(np.bincount(self.arrays_["communities"]).tolist(), self.recipe)
-
-    def _gatherer(self, features: Graphs) -> Callable[[Tensor], Graphs]:
-        return features.gatherer(2 * self.recipe.batch_size)
+        return H2msdaNetwork(np.bincount(self.arrays_["communities"]).tolist(), self.curvature, self.dropout, self.community_scale)
 
     def _of_every_scan(self, stages: Stages) -> dict[str, Tensor]:
-        rim = geometry.RIM / geometry.unit_scale(self.recipe.curvature)
+        rim = geometry.RIM / geometry.unit_scale(self.curvature)
         layers = stages.regions, stages.communities, stages.mixed, stages.brain[:, None]
         on_rim = [(geometry.length(points) >= rim).float().mean((1, 2)) for points in layers]
         return {"community_graphs": stages.community_graph, "rim_share": torch.stack(on_rim, dim=1)}
 
-    def _explain(self, network: H2msdaNetwork, scans: Cohort) -> Iterator[Explained]:
-        rows = departures(scans, self.recipe.inputs, self.sites_, self.arrays_)
-        return (self._explain_batch(network, scans.take(b), rows[b]) for b in batches(len(scans)))
+    def _explain(self, network: H2msdaNetwork, scans: Scans) -> Iterator[Explained]:
+        rows = departures(scans, self.inputs, self.sites_, self.arrays_)
+        return (self._explain_batch(network, scans[b], rows[b]) for b in batches(len(scans)))
 
-    def _explain_batch(self, network: H2msdaNetwork, scans: Cohort, rows: np.ndarray) -> Explained:
+    def _explain_batch(self, network: H2msdaNetwork, scans: Scans, rows: np.ndarray) -> Explained:
         graphs = self._graphs(scans, rows)
         features = graphs.features.requires_grad_()
         stages = network(graphs)
@@ -84,6 +86,6 @@ class H2msda(CommunityModel[H2msdaRecipe]):
         scale = self.calibration_.slope * float(self.arrays_["row_scale"][0])
         effects = slopes[:, unsort][:, :, unsort] * torch.from_numpy(rows) * scale
         return stages, {
-            **insides.describe_regions(stages.regions[:, unsort] * self._picture_scale),
-            **insides.strongest_connections([effects], [torch.from_numpy(rows)]),
+            **descriptions.describe_regions(stages.regions[:, unsort] * self._picture_scale),
+            **descriptions.strongest_connections([effects], [torch.from_numpy(rows)]),
         }

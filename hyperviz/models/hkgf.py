@@ -1,104 +1,158 @@
 """HKGF: classify a scan from one or more modalities, fused on their coupling graph."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
-from hyperviz.data.cohort import Cohort
-from hyperviz.features.harmonize import site_slots, sites_with_statistics
-from hyperviz.models import insides
-from hyperviz.models.base import Arrays
-from hyperviz.models.class_mix import site_levels, site_means
+from hyperviz.features.scans import Scans
+from hyperviz.features.tangent import site_slots, sites_with_statistics
+from hyperviz.models import descriptions
+from hyperviz.features.scans import Arrays
+from hyperviz.models.levels import site_levels, site_means
 from hyperviz.models.hkgf_inputs import fit_inputs, inputs, widths
-from hyperviz.models.hyperbolic import Explained, HyperbolicModel, batches
-from hyperviz.models.pretrained import load_encoder
-from hyperviz.nn.encoders import prepare_graph
+from hyperviz.models.hyperbolic import Explained, HyperbolicClassifier, batches
+from hyperviz.progress import Report
 from hyperviz.nn.hkgf import HkgfNetwork, ModalityGraphs, Stages
-from hyperviz.recipes import HkgfRecipe
+from hyperviz.models.recipes import HkgfRecipe
 
 
-class Hkgf(HyperbolicModel[HkgfRecipe]):
-    """The score is the difference between the head's two logits, less a typical scan's."""
+@dataclass(kw_only=True, eq=False, repr=False)
+class HKGF(HkgfRecipe, HyperbolicClassifier):
+    """Classify scans from fMRI, DTI and ASL, fused on their coupling graph by hyperbolic kernels.
 
-    def check(self, cohort: Cohort) -> None:
-        if self.recipe.encoder:
-            load_encoder(self.recipe, cohort)
+    This is the model `hkgf-gcn` of a run. The score is the difference between the head's two logits,
+    less a typical scan's. docs/methods.md lists where its defaults depart from the paper.
 
-    def _fit_features(self, scans: Cohort, n_source: int) -> ModalityGraphs:
-        self.sites_ = sites_with_statistics(scans) if self.recipe.centre_sites else []
+    `X` is as for `H2MSDA`, or has a dict or DataFrame row per scan, with any of `timeseries`, `fc`,
+    `sc`, `fiber_count`, `fa`, `fiber_length` and `region_features`. A scan may lack a modality.
+    `transform` returns (scans, 32) points in the ball.
+
+    Parameters
+    ----------
+    backbone : {"hkgcn", "hkgat", "gcn", "gat", "hgcn"}, default "hkgcn"
+    curvature, cosine_weight : float, default 0.001 and 0.01
+        The paper's c and λ.
+    coupling : bool, default True
+        False joins the modalities side by side.
+    readout : {"regional", "mean"}, default "regional"
+        The paper's is "mean". The default also reads the input rows, which carry most of the score.
+    pretrained : dict or None, default None
+        The state of an fMRI encoder to start from.
+    epochs : int, default 10
+    centre_sites : bool, default True
+        Subtract each site's own typical scan.
+    calibration_folds : int, default 3
+        The inner folds whose left-out scores calibrate `predict_proba`.
+    random_state : int or None, default 0
+
+    The other parameters are the settings of the same names in docs/reference.md.
+
+    Attributes
+    ----------
+    classes_ : (2,) array
+        Sorted. A score above 0 is for the second.
+    sites_ : list of str
+        The sites with statistics of their own. Any other scan gets the pooled ones.
+    losses_ : list of dict
+        Each loss, in each epoch of the final training.
+
+    Examples
+    --------
+    >>> import hyperviz as hv, numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> X = [{"timeseries": rng.normal(size=(80, 10)), "sc": rng.random((10, 10))} for _ in range(20)]
+    >>> hv.HKGF(epochs=2).fit(X, [0, 1] * 10).predict_proba(X[:3]).shape
+    (3, 2)
+    """
+
+    pretrained: dict[str, Tensor] | None = None
+
+    def _fit_features(self, scans: Scans, n_source: int) -> ModalityGraphs:
+        self.sites_ = sites_with_statistics(scans) if self.centre_sites else []
         # An encoder cannot learn a modality that no labelled scan has.
         taught = [name for name in scans.modalities if scans.array(f"has_{name}")[:n_source].any()]
-        self.arrays_ = fit_inputs(scans, taught, self.sites_, self.recipe)
-        self.arrays_["regions"] = np.array([len(scans.regions)])
-        self._pretrained = None
-        if self.recipe.encoder:
-            self._pretrained, self.arrays_["pretrained_on"] = load_encoder(self.recipe, scans)
+        self.arrays_ = fit_inputs(scans, taught, self.sites_, self)
+        self.arrays_["regions"] = np.array([scans.regions])
         return self._features(scans)
 
-    def _features(self, scans: Cohort) -> ModalityGraphs:
-        return inputs(scans, self.sites_, self.recipe, self.arrays_)
+    def _features(self, scans: Scans) -> ModalityGraphs:
+        return inputs(scans, self.sites_, self, self.arrays_)
 
     def _new_network(self) -> HkgfNetwork:
-        return HkgfNetwork(int(self.arrays_["regions"][0]), widths(self.arrays_), self.recipe)
+        network = HkgfNetwork(
+            int(self.arrays_["regions"][0]),
+            widths(self.arrays_),
+            self.backbone,
+            self.curvature,
+            self.cosine_weight,
+            self.neighbour_weight,
+            self.coupling,
+            self.readout,
+            self.head,
+            self.dropout,
+        )
+        if self.pretrained and "fmri" in network.encoders:
+            network.encoders["fmri"].load_state_dict(self.pretrained)
+        return network
 
-    def _start(self, network: HkgfNetwork) -> None:
-        if self._pretrained and "fmri" in network.encoders:
-            network.encoders["fmri"].load_state_dict(self._pretrained)
+    def _learn(
+        self,
+        features: ModalityGraphs,
+        rows: np.ndarray,
+        labels: np.ndarray,
+        unlabelled: np.ndarray,
+        report: Report,
+    ) -> None:
+        super()._learn(features, rows, labels, unlabelled, report)
+        self._fit_offset(features, rows, labels)
 
-    def _finish(self, features: ModalityGraphs, rows: np.ndarray, labels: np.ndarray) -> None:
+    def _fit_offset(self, features: ModalityGraphs, rows: np.ndarray, labels: np.ndarray) -> None:
         """Set the score of a scan with no evidence to 0.
 
         On a small cohort the head's own bias varies more between fits than people's scores do.
         """
         self.arrays_["offset"] = np.zeros(1)
-        if (self.recipe.node_features, self.recipe.readout) == ("departures", "regional"):
+        if (self.node_features, self.readout) == ("departures", "regional"):
             typical = {name: torch.zeros_like(own[:1]) for name, own in features.features.items()}
-            unlinked = prepare_graph(
-                torch.zeros(1, *[int(self.arrays_["regions"][0])] * 2), self.recipe
-            )
-            offset = float(
-                self._margin(
-                    self._network()(ModalityGraphs(typical, dict.fromkeys(typical, unlinked)))
-                )
-            )
+            network = self._network()
+            unlinked = network.prepare(torch.zeros(1, *[int(self.arrays_["regions"][0])] * 2))
+            stages = network(ModalityGraphs(typical, dict.fromkeys(typical, unlinked)))
+            offset = float(self._margin(stages))
         else:
             scores = self._score(features, rows)
             offset = (scores[labels == 0].mean() + scores[labels == 1].mean()) / 2
         self.arrays_["offset"] = np.array([offset])
 
-    def _level_sites(self, seen: Cohort, scores: np.ndarray, labels: np.ndarray) -> None:
+    def _level_sites(self, seen: Scans, scores: np.ndarray, labels: np.ndarray) -> None:
         slots, count = site_slots(seen, self.sites_), len(self.sites_) + 1
         self.arrays_["levels"] = np.zeros(count)
         if len(set(slots)) > 1:
-            as_strangers = replace(seen, table=seen.table.assign(site=""))
-            removed = self.score(as_strangers) - self.score(seen)
+            pooled = self.decision_function(seen, sites=np.full(len(seen), ""))
+            removed = pooled - self.decision_function(seen)
             offsets = site_means(removed, slots, count)
             rows = np.arange(len(labels))
             self.arrays_["levels"] = site_levels(scores, labels, slots, rows, offsets)
 
-    def score(self, scans: Cohort) -> np.ndarray:
+    def decision_function(self, X: Any, sites: ArrayLike | None = None) -> np.ndarray:
+        """Return (scans,) scores, above 0 for `classes_[1]`. No scan's depends on another."""
+        scans = self._scans(X, sites)
         levels = self.arrays_["levels"][site_slots(scans, self.sites_)]
-        scores: np.ndarray = super().score(scans) + levels
+        scores: np.ndarray = super().decision_function(scans) + levels
         return scores
-
-    def _marks(self, scans: Cohort) -> dict[str, np.ndarray]:
-        seen = np.isin(scans.array("checksum"), self.arrays_.get("pretrained_on", []))
-        return {"the encoder was pretrained on this scan, without its label": seen}
 
     def _margin(self, stages: Stages) -> Tensor:
         return stages.logits[:, 1] - stages.logits[:, 0] - float(self.arrays_["offset"][0])
-
-    def _of_model(self, network: HkgfNetwork) -> Arrays:
-        return {}
 
     def _of_every_scan(self, stages: Stages) -> dict[str, Tensor]:
         nodes = stages.modalities | ({} if stages.coupling is None else {"coupled": stages.regions})
         return {f"stage.{name}": embedding.mean(1) for name, embedding in nodes.items()}
 
-    def _explain(self, network: HkgfNetwork, scans: Cohort) -> Iterator[Explained]:
+    def _explain(self, network: HkgfNetwork, scans: Scans) -> Iterator[Explained]:
         features, rows = self._features(scans), torch.arange(len(scans))
         return (self._explain_batch(network, features[rows[b]]) for b in batches(len(scans)))
 
@@ -109,11 +163,11 @@ class Hkgf(HyperbolicModel[HkgfRecipe]):
         # Half precision, because these grow with the square of the regions.
         own = {
             "region_embeddings": stages.regions.half(),
-            **insides.describe_regions(stages.regions * self._picture_scale),
+            **descriptions.describe_regions(stages.regions * self._picture_scale),
         }
         if stages.coupling is not None:
             own["coupling"] = stages.coupling.half()
-        if self.recipe.attends:
+        if self.attends:
             own["region_attention"] = network.attention(batch, stages).half()
         effects, departures = [], []
         for name, rows, slope in zip(batch.features, features, slopes, strict=True):
@@ -121,7 +175,7 @@ class Hkgf(HyperbolicModel[HkgfRecipe]):
                 by_measure = (*rows.shape[:2], -1, rows.shape[1])
                 effects.append((slope * rows).view(by_measure).sum(2) * self.calibration_.slope)
                 departures.append(rows.view(by_measure).mean(2))
-        if effects and self.recipe.node_features == "departures":
-            own |= insides.strongest_connections(effects, departures)
+        if effects and self.node_features == "departures":
+            own |= descriptions.strongest_connections(effects, departures)
             own["connection_kinds"] += "fmri" not in batch.features  # an index into MODALITIES
         return stages, own

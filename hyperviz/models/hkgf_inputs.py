@@ -3,31 +3,31 @@
 import numpy as np
 import torch
 
-from hyperviz.data.cohort import MODALITIES, Cohort
-from hyperviz.features import harmonize
+from hyperviz.features.scans import MODALITIES, Scans
+from hyperviz.features import tangent
 from hyperviz.features.graphs import ModalityGraph, modality_graph, strongest_edges
-from hyperviz.models.base import Arrays
+from hyperviz.features.scans import Arrays
 from hyperviz.nn.encoders import prepare_graph
 from hyperviz.nn.hkgf import ModalityGraphs
-from hyperviz.recipes import HkgfRecipe
+from hyperviz.models.recipes import HkgfRecipe
 
 
 def fit_inputs(
-    scans: Cohort, modalities: list[str], sites: list[str], recipe: HkgfRecipe
+    scans: Scans, modalities: list[str], sites: list[str], recipe: HkgfRecipe
 ) -> Arrays:
     """Return each modality's statistics, under keys that begin with its name."""
     statistics: Arrays = {}
     for name in modalities:
-        having = scans.take(scans.array(f"has_{name}"))
+        having = scans[scans.array(f"has_{name}")]
         own: Arrays = {}
         graph = _graph(having, name, recipe)
         rows = graph.features
         if recipe.node_features == "departures" and name == "fmri":
-            own, rows = harmonize.fit_departures(having, "tangent", sites)
+            own, rows = tangent.fit_departures(having, "tangent", sites)
         elif recipe.node_features == "departures":
             own = {
-                "centre": harmonize.fit_centres(
-                    rows, graph.measured, harmonize.site_slots(having, sites), len(sites)
+                "centre": tangent.fit_centres(
+                    rows, graph.measured, tangent.site_slots(having, sites), len(sites)
                 )
             }
             rows = _centred(graph, having, sites, own)
@@ -48,7 +48,7 @@ def widths(statistics: Arrays) -> dict[str, int]:
 
 
 def inputs(
-    scans: Cohort, sites: list[str], recipe: HkgfRecipe, statistics: Arrays
+    scans: Scans, sites: list[str], recipe: HkgfRecipe, statistics: Arrays
 ) -> ModalityGraphs:
     """Return the scans' graphs.
 
@@ -64,20 +64,20 @@ def inputs(
         graph = _graph(scans, name, recipe)
         rows = graph.features
         if "whitener" in own:
-            rows = harmonize.departures(scans, "tangent", sites, own)
+            rows = tangent.departures(scans, "tangent", sites, own)
         elif "centre" in own:
             rows = _centred(graph, scans, sites, own)
         features[name] = torch.from_numpy(rows * own["scale"])
         edges = strongest_edges(graph.edges, recipe.edge_share)
-        graphs[name] = prepare_graph(torch.from_numpy(edges), recipe)
+        graphs[name] = prepare_graph(torch.from_numpy(edges), recipe.neighbour_weight, recipe.attends)
     return ModalityGraphs(features, graphs)
 
 
-def _graph(scans: Cohort, name: str, recipe: HkgfRecipe) -> ModalityGraph:
+def _graph(scans: Scans, name: str, recipe: HkgfRecipe) -> ModalityGraph:
     return modality_graph(scans, name, log_counts=recipe.node_features == "raw")
 
 
-def _centred(graph: ModalityGraph, scans: Cohort, sites: list[str], own: Arrays) -> np.ndarray:
-    return (graph.features - own["centre"][harmonize.site_slots(scans, sites)]) * graph.measured[
+def _centred(graph: ModalityGraph, scans: Scans, sites: list[str], own: Arrays) -> np.ndarray:
+    return (graph.features - own["centre"][tangent.site_slots(scans, sites)]) * graph.measured[
         ..., None
     ]

@@ -2,24 +2,30 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
+from sklearn.base import TransformerMixin
+from sklearn.utils import Tags
 from torch import Tensor
 
-from hyperviz.data.cohort import Cohort
-from hyperviz.models import insides
-from hyperviz.models.base import Arrays, Model
+from hyperviz.features.communities import find_communities
+from hyperviz.features.connectivity import mean_connectivity
+from hyperviz.features.scans import Arrays, Scans
+from hyperviz.models import descriptions
+from hyperviz.models.base import ConnectomeClassifier
+from hyperviz.models.recipes import CommunityRecipe, HyperbolicRecipe
 from hyperviz.nn import geometry
-from hyperviz.nn.losses import MEANS
-from hyperviz.nn.training import seeded, train
-from hyperviz.nn.weights import restored, weights_of
+from hyperviz.nn.graphs import Graphs
+from hyperviz.nn.losses import MEANS, H2MSDALoss
+from hyperviz.nn.training import restored, seeded, train, weights_of
 from hyperviz.progress import Report
-from hyperviz.recipes import HyperbolicRecipe
 
-R = TypeVar("R", bound=HyperbolicRecipe)
 Explained = tuple[Any, dict[str, Tensor]]
 BATCH = 32
 
@@ -28,47 +34,61 @@ def batches(count: int) -> Iterator[slice]:
     return (slice(start, start + BATCH) for start in range(0, count, BATCH))
 
 
-class HyperbolicModel(Model[R]):
-    """Its network has a `loss`, and returns stages that end in each scan's `brain` point."""
+def communities_of(source: Scans, recipe: CommunityRecipe) -> Arrays:
+    mean = mean_connectivity(source.array("spearman"), source.array("present"))
+    found = find_communities(mean, recipe.n_gradients, recipe.n_communities)
+    return {"gradients": found.gradients, "communities": found.labels}
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class HyperbolicClassifier(HyperbolicRecipe, TransformerMixin, ConnectomeClassifier[Any]):
+    """Its network's stages end in each scan's `brain` point, and its `for_loss` feeds the losses."""
 
     @property
     def uses_target(self) -> bool:
-        return self.recipe.centre_sites or self.recipe.has_alignment_losses
+        return self.centre_sites or self.has_alignment_losses
 
-    @property
-    def _picture_scale(self) -> float:
-        """Flat space is drawn as a small patch at the centre of the disk."""
-        return math.sqrt(max(self.recipe.curvature, 1e-3))
+    def transform(self, X: Any, sites: ArrayLike | None = None) -> np.ndarray:
+        """Return each scan's point in the ball, as (scans, dimensions) ball coordinates."""
+        scans = self._scans(X, sites)
+        points = self._points(self._features(scans), np.arange(len(scans)))
+        return geometry.to_ball(points, self.curvature).numpy()
+
+    def fit_transform(
+        self, X: Any, y: ArrayLike, sites: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> np.ndarray:
+        return self.fit(X, y, sites, groups).transform(X, sites)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
 
     @abstractmethod
     def _new_network(self) -> Any: ...
-
-    @abstractmethod
-    def _margin(self, stages: Any) -> Tensor: ...
-
-    @abstractmethod
-    def _of_model(self, network: Any) -> Arrays: ...
 
     @abstractmethod
     def _of_every_scan(self, stages: Any) -> dict[str, Tensor]:
         """Return what is kept of training scans too. A `stage.NAME` is drawn on a disk."""
 
     @abstractmethod
-    def _explain(self, network: Any, scans: Cohort) -> Iterator[Explained]:
+    def _explain(self, network: Any, scans: Scans) -> Iterator[Explained]:
         """Yield each batch of held-out scans' stages, and what is kept of these scans alone."""
 
-    def _gatherer(self, features: Any) -> Callable[[Tensor], Any]:
-        return lambda rows: features[rows]
-
-    def _training_features(self, training: Cohort) -> Any:
+    def _training_features(self, training: Scans, labels: np.ndarray) -> Any:
         """Return the training scans as the network met them."""
         return self._features(training)
 
-    def _start(self, network: Any) -> None:
-        """Change a new network's weights before it is trained."""
+    def _margin(self, stages: Any) -> Tensor:
+        """The distance to the negative prototype less that to the positive one."""
+        scale, prototypes = geometry.unit_scale(self.curvature), self.arrays_["prototypes"]
+        apart = geometry.distances(geometry.to_hyperboloid(stages.brain * scale), torch.tensor(prototypes))
+        return (apart[:, 0] - apart[:, 1]) / scale
 
-    def _finish(self, features: Any, rows: np.ndarray, labels: np.ndarray) -> None:
-        """Fit what depends on the trained network."""
+    @property
+    def _picture_scale(self) -> float:
+        """Flat space is drawn as a small patch at the centre of the disk."""
+        return math.sqrt(max(self.curvature, 1e-3))
 
     def _network(self) -> Any:
         return restored(self._new_network, self.arrays_)
@@ -82,58 +102,72 @@ class HyperbolicModel(Model[R]):
         report: Report,
     ) -> None:
         source, classes, target = map(torch.from_numpy, (rows, labels, unlabelled))
-        target = target if self.recipe.has_alignment_losses else target[:0]
-        with seeded(self.seed):
-            network, gather = self._new_network(), self._gatherer(features)
-            self._start(network)
-            train(network, gather, network.loss, source, classes, target, self.recipe, report)
+        target = target if self.has_alignment_losses else target[:0]
+        is_sparse = isinstance(features, Graphs)
+        gather = features.gatherer(2 * self.batch_size) if is_sparse else features.__getitem__
+        objective = H2MSDALoss(
+            self.hmmd_weight,
+            self.prototype_weight,
+            self.curvature,
+            self.hmmd_terms,
+            self.prototype_mean,
+            self.label_smoothing,
+        )
+
+        def loss(batch: Any, known: Tensor, ramp: float) -> dict[str, Tensor]:
+            logits, stages = network.for_loss(batch, known)
+            return dict(objective(logits, known, stages, ramp))
+
+        with seeded(self._seed):
+            network = self._new_network()
+            fit = partial(train, **self.schedule, report=report)
+            self.losses_ = fit(network, gather, loss, source, classes, target)
         self.arrays_ |= weights_of(network)
-        brains = torch.cat([stages.brain for stages in self._stages(features, rows)])
-        points = geometry.to_hyperboloid(brains * geometry.unit_scale(self.recipe.curvature))
+        brains = self._points(features, rows) * geometry.unit_scale(self.curvature)
         members = torch.stack([classes == 0, classes == 1])
-        self.arrays_["prototypes"] = MEANS[self.recipe.prototype_mean](points, members).numpy()
-        self._finish(features, rows, labels)
+        prototypes = MEANS[self.prototype_mean](geometry.to_hyperboloid(brains), members)
+        self.arrays_["prototypes"] = prototypes.numpy()
 
     def _stages(self, features: Any, rows: np.ndarray) -> Iterator[Any]:
         network = self._network()
         return (network(features[batch]) for batch in torch.from_numpy(rows).split(BATCH))
 
-    def _score(self, features: Any, rows: np.ndarray) -> np.ndarray:
-        return (
-            torch.cat([self._margin(stages) for stages in self._stages(features, rows)])
-            .double()
-            .numpy()
-        )
+    def _points(self, features: Any, rows: np.ndarray) -> Tensor:
+        return torch.cat([stages.brain for stages in self._stages(features, rows)])
 
-    def describe(self, training: Cohort, held_out: Cohort, scans_too: bool = True) -> Arrays:
-        network = self._network()
-        if not scans_too:
-            return self._of_model(network)
+    def _score(self, features: Any, rows: np.ndarray) -> np.ndarray:
+        margins = [self._margin(stages) for stages in self._stages(features, rows)]
+        return torch.cat(margins).double().numpy()
+
+    def describe_model(self) -> Arrays:
+        """Return the `communities`, `gradients` and `attention`, if the model has them."""
+        if "communities" not in self.arrays_:
+            return {}
+        communities = {name: self.arrays_[name] for name in ("communities", "gradients")}
+        return communities | {"attention": self._network().attention.matrix.numpy()}
+
+    def describe_scans(self, training: Scans, labels: np.ndarray, held_out: Scans) -> Arrays:
+        """Return what figures show of the scans of the fit, and of those that it held out."""
 
         def common(stages: Any) -> dict[str, Tensor]:
             return {"points": stages.brain} | self._of_every_scan(stages)
 
-        trained = insides.gather(
-            map(common, self._stages(self._training_features(training), np.arange(len(training))))
-        )
-        tested = insides.gather(
-            common(stages) | own for stages, own in self._explain(network, held_out)
+        features = self._training_features(training, labels)
+        trained = descriptions.gather(map(common, self._stages(features, np.arange(len(training)))))
+        tested = descriptions.gather(
+            common(stages) | own for stages, own in self._explain(self._network(), held_out)
         )
         shown = tested | {name: torch.cat([trained[name], tested[name]]) for name in trained}
         points = shown.pop("points") * self._picture_scale
         prototypes = geometry.from_hyperboloid(torch.tensor(self.arrays_["prototypes"]))
-        prototypes *= self._picture_scale / geometry.unit_scale(self.recipe.curvature)
+        prototypes *= self._picture_scale / geometry.unit_scale(self.curvature)
         described = {
             "points": geometry.to_ball(points).numpy(),
-            "labelled": training.labelled,
-            **insides.describe_space(points, training, geometry.to_hyperboloid(prototypes)),
-            **insides.similar_scans(points, training),
+            "labelled": labels >= 0,
+            **descriptions.describe_space(points, labels, geometry.to_hyperboloid(prototypes)),
+            **descriptions.similar_scans(points, labels, training.rows),
         }
         for stage in [name for name in shown if name.startswith("stage.")]:
-            space = insides.describe_space(shown.pop(stage) * self._picture_scale, training)
+            space = descriptions.describe_space(shown.pop(stage) * self._picture_scale, labels)
             described |= {f"{stage}.{name}": values for name, values in space.items()}
-        return (
-            described
-            | {name: values.numpy() for name, values in shown.items()}
-            | self._of_model(network)
-        )
+        return described | {name: values.numpy() for name, values in shown.items()}

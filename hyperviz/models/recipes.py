@@ -1,21 +1,32 @@
-"""The models' settings. Any field can be changed for a run, as in `--set epochs=5`."""
+"""The models' parameters, with their defaults and limits.
 
-from typing import Annotated, Literal
+An estimator inherits its recipe, and a run checks `--set epochs=5` against it without torch.
+"""
 
-from pydantic import BaseModel, ConfigDict, Field
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, TypeAdapter
 
 from hyperviz.fields import Amount, Count, Positive, Text
 
+Several = Annotated[Count, Field(ge=2)]
+Share = Annotated[Positive, Field(le=1)]
+Rate = Annotated[Amount, Field(lt=1)]
+Layer = Literal["gcn", "gat", "gin", "graphsage", "transformer", "brainnetcnn", "hgcn"]
 
-class Recipe(BaseModel):
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Recipe:
     """What every model has."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    calibration_folds: Annotated[Count, Field(ge=2)] = 3
+    calibration_folds: Several = 3
     permute_labels: bool = False  # a control: train on shuffled labels, and expect chance
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class NeuralRecipe(Recipe):
     """What the training loop needs.
 
@@ -23,15 +34,22 @@ class NeuralRecipe(Recipe):
     """
 
     epochs: Count = 20
-    batch_size: Annotated[Count, Field(ge=2)] = 32
+    batch_size: Several = 32
     min_batches: Count = 1  # per epoch; a small cohort gets smaller batches, and enough updates
-    label_smoothing: Annotated[Amount, Field(lt=1)] = 0
+    label_smoothing: Rate = 0
     learning_rate: Positive = 3e-3
     final_rate: Amount = 0.5
     weight_decay: Amount = 0
-    dropout: Annotated[Amount, Field(lt=1)] = 0.5
+    dropout: Rate = 0.5
+
+    @property
+    def schedule(self) -> dict[str, Any]:
+        """The arguments of `hyperviz.nn.training.train`."""
+        names = "epochs", "batch_size", "min_batches", "learning_rate", "final_rate", "weight_decay"
+        return {name: getattr(self, name) for name in names}
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class HyperbolicRecipe(NeuralRecipe):
     """A model with an embedding in the ball of curvature −`curvature`, in which sites are
     aligned.
@@ -50,17 +68,19 @@ class HyperbolicRecipe(NeuralRecipe):
         return self.hmmd_weight > 0 or self.prototype_weight > 0
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class CommunityRecipe(HyperbolicRecipe):
     n_gradients: Count = 2
-    n_communities: Annotated[Count, Field(ge=2)] = 7
+    n_communities: Several = 7
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class EvidenceRecipe(CommunityRecipe):
     """The default model."""
 
     epochs: Count = 10
-    batch_size: Annotated[Count, Field(ge=2)] = 128
-    dropout: Annotated[Amount, Field(lt=1)] = 0
+    batch_size: Several = 128
+    dropout: Rate = 0
     learning_rate: Positive = 1e-2
     final_rate: Amount = 0
     hmmd_weight: Amount = 0
@@ -70,22 +90,24 @@ class EvidenceRecipe(CommunityRecipe):
     penalty: Positive = 1.5  # the ridge's, against the connections' variance
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class H2msdaRecipe(CommunityRecipe):
     """The paper's network, on a short schedule."""
 
     inputs: Literal["tangent", "spearman"] = "tangent"
     input_scale: Positive = 0.3
-    density: Annotated[Positive, Field(le=1)] = 0.1
+    density: Share = 0.1
     neighbour_weight: Amount = 0.1
     community_scale: Positive = 0.125
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class HkgfRecipe(HyperbolicRecipe):
     epochs: Count = 10
-    batch_size: Annotated[Count, Field(ge=2)] = 16
+    batch_size: Several = 16
     min_batches: Count = 8
-    dropout: Annotated[Amount, Field(lt=1)] = 0
-    label_smoothing: Annotated[Amount, Field(lt=1)] = 0.3
+    dropout: Rate = 0
+    label_smoothing: Rate = 0.3
     learning_rate: Positive = 1e-3
     final_rate: Amount = 0
     weight_decay: Amount = 1e-4
@@ -94,20 +116,70 @@ class HkgfRecipe(HyperbolicRecipe):
     prototype_weight: Amount = 0
     backbone: Literal["hkgcn", "hkgat", "gcn", "gat", "hgcn"] = "hkgcn"
     cosine_weight: Amount = 0.01  # the paper's lambda
-    edge_share: Annotated[Positive, Field(le=1)] = 0.5  # the paper's sparsity: the share kept
+    edge_share: Share = 0.5  # the paper's sparsity: the share kept
     neighbour_weight: Amount = 0.02
     node_features: Literal["departures", "raw"] = "departures"
     coupling: bool = True
     readout: Literal["regional", "mean"] = "regional"
     head: Literal["hyperbolic", "mlp"] = "hyperbolic"
-    encoder: Text | None = None  # a pretrained fMRI encoder's file
 
     @property
     def attends(self) -> bool:
         return self.backbone.endswith("gat")
 
 
-HKGF_GCN, HKGF_GAT = HkgfRecipe(), HkgfRecipe(backbone="hkgat")
+@dataclass(kw_only=True, eq=False, repr=False)
+class PretrainableRecipe(HkgfRecipe):
+    encoder: Text | None = None  # a pretrained fMRI encoder's file
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ClassicalRecipe(Recipe):
+    calibration_folds: Several = 2
+    classical_input: Literal["edges", "graph-measures"] = "edges"
+    edge_share: Share = 0.5  # of the graphs that are measured
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class SvmRecipe(ClassicalRecipe):
+    svm_cost: Positive = 1
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class TreeRecipe(ClassicalRecipe):
+    trees: Count = 200
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class SubspaceRecipe(Recipe):
+    subspace_size: Count = 150
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class AdversarialRecipe(NeuralRecipe):
+    calibration_folds: Several = 2
+    epochs: Count = 15
+    learning_rate: Positive = 1e-3
+    final_rate: Amount = 0
+    adversary_weight: Amount = 0.3
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class GraphNetworkRecipe(NeuralRecipe):
+    calibration_folds: Several = 2
+    epochs: Count = 15
+    batch_size: Several = 16
+    final_rate: Amount = 0
+    weight_decay: Amount = 1e-4
+    dropout: Rate = 0.3
+    edge_share: Share = 0.5
+    graph_layer: Layer = "gcn"
+    graph_width: Count = 32
+    # A mean over regions forgets which region is which, and that is most of the signal.
+    graph_readout: Literal["regions", "mean"] = "regions"
+    fusion_stage: Literal["early", "late"] = "late"
+
+
 H2MSDA_PAPER = H2msdaRecipe(
     calibration_folds=2,
     epochs=500,
@@ -120,3 +192,12 @@ H2MSDA_PAPER = H2msdaRecipe(
     community_scale=1,
 )
 NO_ALIGNMENT = {"centre_sites": False, "hmmd_weight": 0.0, "prototype_weight": 0.0}
+
+
+def checked(recipe: type[Recipe], values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return some of a recipe's values in their own types, or raise pydantic's ValidationError."""
+    whole = _validator(recipe).validate_python(values)
+    return {name: getattr(whole, name) for name in values}
+
+
+_validator = cache(TypeAdapter)

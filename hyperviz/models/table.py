@@ -1,25 +1,17 @@
-"""Every model, by name. A model's module is imported only when it is used."""
+"""Every model of a run, by name."""
 
-import pkgutil
-from typing import TYPE_CHECKING, NamedTuple
+import re
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from hyperviz.models.baselines import recipes
-from hyperviz.recipes import (
-    H2MSDA_PAPER,
-    HKGF_GAT,
-    HKGF_GCN,
-    EvidenceRecipe,
-    H2msdaRecipe,
-    HkgfRecipe,
-    Recipe,
-)
+from hyperviz.models import recipes
+from hyperviz.models.recipes import EvidenceRecipe, HkgfRecipe, PretrainableRecipe, Recipe
 
 if TYPE_CHECKING:
-    from hyperviz.models.base import Model
+    from hyperviz.models.adapter import Model
 
 
 class Entry(NamedTuple):
-    implementation: str
+    implementation: str  # an estimator's class, or a function from the recipe to a `Baseline`
     recipe: Recipe
     description: str
     needs_fmri: bool = True
@@ -30,8 +22,8 @@ class Entry(NamedTuple):
         return isinstance(self.recipe, EvidenceRecipe | HkgfRecipe)
 
 
-def _baseline(implementation: str, recipe: Recipe, description: str) -> Entry:
-    return Entry(f"baselines.{implementation}", recipe, description, needs_fmri=False)
+def _baseline(pipeline: str, recipe: Recipe, description: str, needs_fmri: bool = False) -> Entry:
+    return Entry(f"baselines.pipelines:{pipeline}", recipe, description, needs_fmri)
 
 
 _NETWORKS: dict[recipes.Layer, str] = {
@@ -43,48 +35,55 @@ _NETWORKS: dict[recipes.Layer, str] = {
     "brainnetcnn": "convolutional network for connectomes",
     "hgcn": "hyperbolic graph convolutional network",
 }
+_PAPER = "h2msda_paper:PaperH2MSDA"
 MODELS: dict[str, Entry] = {
-    "h2msda": Entry("evidence:EvidenceModel", EvidenceRecipe(), "hyperbolic model of communities"),
-    "h2msda-euclidean": Entry(
-        "evidence:EvidenceModel", EvidenceRecipe(curvature=0), "h2msda in flat space"
-    ),
-    "h2msda-short": Entry("h2msda:H2msda", H2msdaRecipe(), "H2MSDA's network on a short schedule"),
-    "h2msda-paper": Entry("h2msda:H2msda", H2MSDA_PAPER, "H2MSDA on its published recipe"),
-    "hkgf-gcn": Entry("hkgf:Hkgf", HKGF_GCN, "hyperbolic fusion by graph convolution", False),
-    "hkgf-gat": Entry("hkgf:Hkgf", HKGF_GAT, "hyperbolic fusion by graph attention", False),
-    "edge-ridge": Entry("ridge:EdgeRidge", Recipe(), "linear model of every connection", False),
-    "tangent-ridge": Entry("ridge:TangentRidge", Recipe(), "linear model of connectivity"),
-    "confounds": Entry("confounds:Confounds", Recipe(), "the covariates alone", False),
-    "svm": _baseline("classical:Svm", recipes.SvmRecipe(), "linear support vector machine"),
-    "random-forest": _baseline("classical:RandomForest", recipes.TreeRecipe(), "random forest"),
-    "xgboost": _baseline("classical:Xgboost", recipes.TreeRecipe(), "gradient-boosted trees"),
-    "combat": _baseline("adaptation:Combat", Recipe(), "linear model after ComBat"),
-    "coral": _baseline("adaptation:Coral", recipes.SubspaceRecipe(), "linear model after CORAL"),
-    "tp-mida": Entry(
-        "baselines.adaptation:TangentMida",
-        recipes.SubspaceRecipe(),
-        "linear model of site-independent connectivity",
-    ),
-    "dann": _baseline(
-        "adversarial:Adversarial", recipes.AdversarialRecipe(), "site-adversarial network"
-    ),
+    "h2msda": Entry("h2msda:H2MSDA", EvidenceRecipe(), "hyperbolic model of communities"),
+    "h2msda-euclidean": Entry("h2msda:H2MSDA", EvidenceRecipe(curvature=0), "h2msda in flat space"),
+    "h2msda-short": Entry(_PAPER, recipes.H2msdaRecipe(), "H2MSDA's network on a short schedule"),
+    "h2msda-paper": Entry(_PAPER, recipes.H2MSDA_PAPER, "H2MSDA on its published recipe"),
+    "hkgf-gcn": Entry("hkgf:HKGF", PretrainableRecipe(), "hyperbolic fusion by graph convolution", False),
+    "hkgf-gat": Entry("hkgf:HKGF", PretrainableRecipe(backbone="hkgat"), "hyperbolic fusion by graph attention", False),
+    "edge-ridge": _baseline("edge_ridge", Recipe(), "linear model of every connection"),
+    "tangent-ridge": _baseline("tangent_ridge", Recipe(), "linear model of connectivity", True),
+    "confounds": _baseline("confounds", Recipe(), "the covariates alone"),
+    "svm": _baseline("svm", recipes.SvmRecipe(), "linear support vector machine"),
+    "random-forest": _baseline("random_forest", recipes.TreeRecipe(), "random forest"),
+    "xgboost": _baseline("xgboost", recipes.TreeRecipe(), "gradient-boosted trees"),
+    "combat": _baseline("combat", Recipe(), "linear model after ComBat"),
+    "coral": _baseline("coral", recipes.SubspaceRecipe(), "linear model after CORAL"),
+    "tp-mida": _baseline("tp_mida", recipes.SubspaceRecipe(), "linear model of site-independent connectivity", True),
+    "dann": _baseline("dann", recipes.AdversarialRecipe(), "site-adversarial network"),
     **{
-        str(name): _baseline(
-            "graph_networks:GraphNetwork",
-            recipes.GraphNetworkRecipe(graph_layer=name),
-            description,
-        )
-        for name, description in _NETWORKS.items()
+        str(name): _baseline("graph_network", recipes.GraphNetworkRecipe(graph_layer=name), words)
+        for name, words in _NETWORKS.items()
     },
 }
 # Not in the table, because it is whichever hyperbolic model the run has, without alignment.
 UNALIGNED = "unaligned"
+_OWN = Entry("", Recipe(), "your own classifier")
+REGISTERED: dict[str, Any] = {}
+
+
+def is_own(name: str) -> bool:
+    """Whether a name has the form MODULE:NAME, of the user's own classifier."""
+    return bool(re.fullmatch(r"[^\W\d][\w.]*:\w[\w.-]*", name))
+
+
+def entry(name: str) -> Entry:
+    """Return what is known of any model without importing it."""
+    return _OWN if is_own(name) else MODELS[name]
+
+
+def register(estimator: Any, name: str | None = None) -> str:
+    """Return a name under which `build_model` finds a classifier object, in this process."""
+    last = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
+    own = "own:" + (re.sub(r"[^\w.-]+", "-", name or type(last).__name__).strip(".-") or "model")
+    REGISTERED[own] = estimator
+    return own
 
 
 def build_model(name: str, recipe: Recipe | None = None, seed: int = 0) -> "Model":
-    """Return an unfitted model, on its own recipe unless given another."""
-    entry = MODELS[name]
-    model: Model = pkgutil.resolve_name(f"{__name__}.{entry.implementation}")(
-        name, recipe or entry.recipe, seed
-    )
-    return model
+    """Return an unfitted model of cohorts, on its own recipe unless given another."""
+    from hyperviz.models.adapter import Model
+
+    return Model(name, recipe or entry(name).recipe, seed)

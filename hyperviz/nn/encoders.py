@@ -11,7 +11,6 @@ from torch.nn import functional
 from hyperviz.nn.geometry import clip, unit_scale
 from hyperviz.nn.kernels import KernelFeatures, RowLength, project_rows
 from hyperviz.nn.layers import HyperbolicLinear
-from hyperviz.recipes import HkgfRecipe
 
 WIDTH, HEADS = 64, 4
 _MAX_RADIUS = 1 - 1e-3
@@ -23,14 +22,18 @@ def kernel_factor(x: Tensor, curvature: float) -> Tensor:
     return radius.clamp_max(_MAX_RADIUS).atanh() / radius
 
 
-def prepare_graph(edges: Tensor, recipe: HkgfRecipe) -> Tensor:
-    """Turn |A| into what the backbone reads: Â for convolution, or a term of the attention scores.
+def prepare_graph(edges: Tensor, neighbour_weight: float = 1, attention: bool = False) -> Tensor:
+    """Turn (scans, nodes, nodes) |A| into Â for convolution, or a term of `attention`'s scores.
 
     Plain attention ignores weights, and on the dense coupling graph would ignore the graph
     altogether, so the term is log(|A| + I); an absent edge gets no attention.
+
+    >>> prepare_graph(torch.tensor([[[0.0, 1.0], [1.0, 0.0]]]))
+    tensor([[[0.5000, 0.5000],
+             [0.5000, 0.5000]]])
     """
-    linked = edges * recipe.neighbour_weight + torch.eye(edges.shape[-1], device=edges.device)
-    if recipe.attends:
+    linked = edges * neighbour_weight + torch.eye(edges.shape[-1], device=edges.device)
+    if attention:
         return linked.clamp_min(1e-30).log()
     scale = linked.sum(-1, keepdim=True).rsqrt()
     return scale * linked * scale.mT
@@ -55,9 +58,16 @@ class KernelLayer(nn.Module):
 
 
 class KernelConvolution(KernelLayer):
-    """ReLU(Z) + λ·cos(Z), with Z = Â·K(X)·W + b."""
+    """ReLU(Z) + λ·cos(Z), with Z = Â·K(X)·W + b: HKGF's HKGCN layer.
 
-    def __init__(self, n_in: int, n_out: int, curvature: float, cosine_weight: float) -> None:
+    From (scans, nodes, n_in) and a graph from `prepare_graph`, to (scans, nodes, n_out).
+
+    >>> graph = prepare_graph(torch.rand(8, 10, 10))
+    >>> KernelConvolution(5, 64, curvature=0.001, cosine_weight=0.01)(torch.rand(8, 10, 5), graph).shape
+    torch.Size([8, 10, 64])
+    """
+
+    def __init__(self, n_in: int, n_out: int, curvature: float = 0.001, cosine_weight: float = 0.01) -> None:
         super().__init__(n_in, n_out, curvature, cosine_weight)
         self.bias = nn.Parameter(torch.zeros(n_out))
 
@@ -67,9 +77,16 @@ class KernelConvolution(KernelLayer):
 
 
 class KernelAttention(KernelLayer):
-    """ELU(Z) + λ·cos(Z), with Z each head's attention-weighted sum of K(X)·W, side by side."""
+    """ELU(Z) + λ·cos(Z), with Z each head's attention-weighted sum of K(X)·W, side by side.
 
-    def __init__(self, n_in: int, heads: int, curvature: float, cosine_weight: float) -> None:
+    HKGF's HKGAT layer: from (scans, nodes, n_in) and a graph, to (scans, nodes, 64 × heads).
+
+    >>> graph = prepare_graph(torch.rand(8, 10, 10), attention=True)
+    >>> KernelAttention(5, heads=4)(torch.rand(8, 10, 5), graph).shape
+    torch.Size([8, 10, 256])
+    """
+
+    def __init__(self, n_in: int, heads: int = HEADS, curvature: float = 0.001, cosine_weight: float = 0.01) -> None:
         super().__init__(n_in, heads * WIDTH, curvature, cosine_weight)
         # A pair's score is a sum of a term for the node and a term for its neighbour.
         self.terms = nn.Parameter(torch.empty(heads, WIDTH, 2).uniform_(-0.3, 0.3))
@@ -93,9 +110,15 @@ class KernelAttention(KernelLayer):
 
 
 class HyperbolicConvolution(nn.Module):
-    """HGCN: exp₀(ReLU(Â·log₀(W ⊗ x ⊕ b))), in tangent coordinates."""
+    """HGCN: exp₀(ReLU(Â·log₀(W ⊗ x ⊕ b))), in tangent coordinates.
 
-    def __init__(self, n_in: int, n_out: int, curvature: float) -> None:
+    From (scans, nodes, n_in) and a (scans, nodes, nodes) graph, to (scans, nodes, n_out).
+
+    >>> HyperbolicConvolution(5, 16)(torch.rand(8, 10, 5), prepare_graph(torch.rand(8, 10, 10))).shape
+    torch.Size([8, 10, 16])
+    """
+
+    def __init__(self, n_in: int, n_out: int, curvature: float = 1) -> None:
         super().__init__()
         self.linear = HyperbolicLinear(n_in, n_out, curvature=curvature)
 
@@ -104,26 +127,26 @@ class HyperbolicConvolution(nn.Module):
 
 
 class Encoder(nn.Module):
-    """Two layers of the recipe's backbone.
+    """Two layers of hkgcn, hkgat, gcn, gat or hgcn.
 
     GCN and GAT are the kernel layers without K and cosine.
     """
 
-    def __init__(self, n_in: int, recipe: HkgfRecipe) -> None:
+    def __init__(self, n_in: int, backbone: str = "hkgcn", curvature: float = 0.001, cosine_weight: float = 0.01) -> None:
         super().__init__()
         kernel = (
-            (recipe.curvature, recipe.cosine_weight) if recipe.backbone.startswith("hk") else (0, 0)
+            (curvature, cosine_weight) if backbone.startswith("hk") else (0, 0)
         )
         self.first: nn.Module
         self.second: nn.Module
-        if recipe.attends:
+        if backbone.endswith("gat"):
             self.first, self.second = (
                 KernelAttention(n_in, HEADS, *kernel),
                 KernelAttention(HEADS * WIDTH, 1, *kernel),
             )
-        elif recipe.backbone == "hgcn":
+        elif backbone == "hgcn":
             self.first, self.second = (
-                HyperbolicConvolution(n, WIDTH, recipe.curvature) for n in (n_in, WIDTH)
+                HyperbolicConvolution(n, WIDTH, curvature) for n in (n_in, WIDTH)
             )
         else:
             self.first, self.second = (KernelConvolution(n, WIDTH, *kernel) for n in (n_in, WIDTH))

@@ -8,8 +8,7 @@ from torch.nn import functional
 
 from hyperviz.nn import geometry
 from hyperviz.nn.layers import dropout
-from hyperviz.nn.losses import MEANS, alignment_loss
-from hyperviz.recipes import EvidenceRecipe
+from hyperviz.nn.losses import MEANS
 
 # How far one standard deviation of evidence moves a scan, as the sum of its coordinates.
 REACH = 0.25
@@ -39,14 +38,15 @@ class PositiveAttention(nn.Module):
 class EvidenceNetwork(nn.Module):
     """Attention weighs each pair of communities, and a scan lies at its communities' midpoint."""
 
-    def __init__(self, communities: int, recipe: EvidenceRecipe) -> None:
+    def __init__(self, communities: int, curvature: float = 1, dropout: float = 0, prototype_mean: str = "gyromidpoint") -> None:
         super().__init__()
-        self.recipe, self.scale = recipe, geometry.unit_scale(recipe.curvature)
+        self.scale, self.rate = geometry.unit_scale(curvature), dropout
+        self.prototype_mean = prototype_mean
         self.attention = PositiveAttention(communities)
 
     def forward(self, evidence: Tensor) -> Stages:
         count = evidence.shape[1]
-        weights = dropout(self.attention.matrix, self.recipe.dropout, self.training)
+        weights = dropout(self.attention.matrix, self.rate, self.training)
         communities = evidence * weights * (count * REACH)
         lifted = geometry.to_hyperboloid(communities * self.scale)
         midpoint = geometry.gyromidpoints(lifted, lifted.new_ones(1, count))[:, 0]
@@ -62,19 +62,13 @@ class EvidenceNetwork(nn.Module):
         weights = self.attention.matrix * members.sum(0)[:, None] * (members.shape[1] * REACH)
         return evidence @ members * weights[community]
 
-    def loss(self, evidence: Tensor, labels: Tensor, ramp: float) -> Tensor:
-        """Cross-entropy on the distances to the batch's prototypes, plus any alignment."""
+    def for_loss(self, evidence: Tensor, labels: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """Return logits, from the distances to the batch's prototypes, and the stages to align."""
         stages = self(evidence)
+        aligned = [stages.evidence, stages.communities, stages.brain]
         points = geometry.to_hyperboloid(stages.brain * self.scale)
         members = torch.stack([labels == 0, labels == 1])
-        if not members.any(1).all():
-            return 0 * points.sum()
-        prototypes = MEANS[self.recipe.prototype_mean](points[: len(labels)], members)
-        logits = geometry.distances(points, prototypes) * (-2 / REACH / self.scale)
-        loss = functional.cross_entropy(
-            logits[: len(labels)], labels, label_smoothing=self.recipe.label_smoothing
-        )
-        if len(labels) == len(evidence):
-            return loss
-        aligned = stages.evidence, stages.communities, stages.brain[:, None]
-        return loss + ramp * alignment_loss(aligned, logits, labels, self.recipe)
+        if not members.any(1).all():  # a batch of one class teaches nothing
+            return 0 * points[:, :2], [0 * stage for stage in aligned]
+        prototypes = MEANS[self.prototype_mean](points[: len(labels)], members)
+        return geometry.distances(points, prototypes) * (-2 / REACH / self.scale), aligned

@@ -1,4 +1,4 @@
-"""The Poincaré ball of curvature -1.
+"""The Poincaré ball, of curvature −1 unless a function takes a `curvature` c.
 
 A point x is carried as its tangent vector at the origin, v = log₀(x), because the layers are
 cheapest there. Distances and means go through the hyperboloid, where they are matrix products.
@@ -41,15 +41,23 @@ def clip(v: Tensor, scale: float = 1) -> Tensor:
     return v * rim_factor(length(v), scale)
 
 
-def to_ball(v: Tensor) -> Tensor:
-    """Return proj(exp₀(v)), where exp₀(v) = tanh(‖v‖)·v/‖v‖."""
-    norm = length(v)
+def to_ball(v: Tensor, curvature: float = 1) -> Tensor:
+    """Return proj(exp₀(v)) for (..., d) tangent vectors, where exp₀(v) = tanh(√c‖v‖)·v/(√c‖v‖).
+
+    >>> to_ball(torch.tensor([0.0, 1.0]))
+    tensor([0.0000, 0.7616])
+    """
+    norm = length(v) * unit_scale(curvature)
     return v * (norm.clamp_max(RIM).tanh() / norm)
 
 
-def from_ball(x: Tensor) -> Tensor:
-    """Return log₀(proj(x)), where log₀(x) = artanh(‖x‖)·x/‖x‖."""
-    norm = length(x)
+def from_ball(x: Tensor, curvature: float = 1) -> Tensor:
+    """Return log₀(proj(x)) for (..., d) points, where log₀(x) = artanh(√c‖x‖)·x/(√c‖x‖).
+
+    >>> from_ball(torch.tensor([0.0, 0.5]))
+    tensor([0.0000, 0.5493])
+    """
+    norm = length(x) * unit_scale(curvature)
     return x * (norm.clamp_max(MAX_RADIUS).atanh() / norm)
 
 
@@ -61,9 +69,14 @@ def mobius_weights(xx: Tensor, xy: Tensor, yy: Tensor) -> tuple[Tensor, Tensor, 
     return (shared + yy) * inverse, (1 - xx) * inverse, (xx + cross + yy) * inverse
 
 
-def mobius_add(x: Tensor, y: Tensor) -> Tensor:
-    """Return x ⊕ y for points in ball coordinates."""
-    p, q, _ = mobius_weights(*((a * b).sum(-1, keepdim=True) for a, b in ((x, x), (x, y), (y, y))))
+def mobius_add(x: Tensor, y: Tensor, curvature: float = 1) -> Tensor:
+    """Return x ⊕ y for (..., d) points in ball coordinates.
+
+    >>> mobius_add(torch.tensor([0.5, 0.0]), torch.tensor([0.5, 0.0]))
+    tensor([0.8000, 0.0000])
+    """
+    pairs = (x, x), (x, y), (y, y)
+    p, q, _ = mobius_weights(*(curvature * (a * b).sum(-1, keepdim=True) for a, b in pairs))
     return p * x + q * y
 
 
@@ -109,6 +122,16 @@ def distances(a: Tensor, b: Tensor) -> Tensor:
     heights = [float(h.detach()[..., 0].max()) if h.numel() else 1 for h in (a, b)]
     cosh = functional.threshold(a @ _flip_space(b).mT, 1 + _SAME_POINT * math.prod(heights), 1)
     return (cosh + (cosh * cosh - 1).sqrt()).log()  # torch.acosh is not vectorized
+
+
+def distance(u: Tensor, v: Tensor, curvature: float = 1) -> Tensor:
+    """Return the (..., n, m) geodesic distances between (..., n, d) and (..., m, d) tangent vectors.
+
+    >>> distance(torch.tensor([[0.1, 0.0]]), torch.tensor([[0.4, 0.0]]))
+    tensor([[0.6000]])
+    """
+    scale = unit_scale(curvature)
+    return (distances(to_hyperboloid(u * scale), to_hyperboloid(v * scale)) / scale).to(u.dtype)
 
 
 def gyromidpoints(h: Tensor, members: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The H2MSDA network and its training objective."""
+"""The H2MSDA network."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -14,8 +14,6 @@ from hyperviz.nn.layers import (
     HyperbolicLinear,
     SymmetricAttention,
 )
-from hyperviz.nn.losses import alignment_loss
-from hyperviz.recipes import H2msdaRecipe
 
 REGION_WIDTH, COMMUNITY_WIDTH, BRAIN_WIDTH, KERNEL = 64, 32, 32, 15
 
@@ -34,17 +32,17 @@ class Stages(NamedTuple):
 class H2msdaNetwork(nn.Module):
     """Regions → communities → whole brain. Regions are sorted by community, `sizes` of each."""
 
-    def __init__(self, sizes: Sequence[int], recipe: H2msdaRecipe) -> None:
+    def __init__(self, sizes: Sequence[int], curvature: float = 1, dropout: float = 0.3, community_scale: float = 1) -> None:
         super().__init__()
-        self.recipe = recipe
-        self.scale = geometry.unit_scale(recipe.curvature)
-        linear = partial(HyperbolicLinear, curvature=recipe.curvature)
-        self.region_layer = linear(sum(sizes), REGION_WIDTH, recipe.dropout)
+        self.community_scale = community_scale
+        self.scale = geometry.unit_scale(curvature)
+        linear = partial(HyperbolicLinear, curvature=curvature)
+        self.region_layer = linear(sum(sizes), REGION_WIDTH, dropout)
         self.convolution = CommunityConvolution(
-            sizes, REGION_WIDTH, KERNEL, recipe.dropout, self.scale
+            sizes, REGION_WIDTH, KERNEL, dropout, curvature
         )
         self.attention = SymmetricAttention(len(sizes))
-        self.community_layer = linear(REGION_WIDTH, COMMUNITY_WIDTH, recipe.dropout)
+        self.community_layer = linear(REGION_WIDTH, COMMUNITY_WIDTH, dropout)
         # A kernel as large as its input is a linear map.
         self.whole_brain = nn.Linear(len(sizes) * COMMUNITY_WIDTH, BRAIN_WIDTH)
         self.classifier = linear(BRAIN_WIDTH, 2)
@@ -52,20 +50,14 @@ class H2msdaNetwork(nn.Module):
     def forward(self, graphs: Graphs) -> Stages:
         clip = partial(geometry.clip, scale=self.scale)
         regions = functional.selu(graphs.aggregate(self.region_layer(graphs.features)))
-        communities = self.convolution(regions) * self.recipe.community_scale
+        communities = self.convolution(regions) * self.community_scale
         graph = self.attention(communities)
         mixed = functional.selu(graph @ self.community_layer(clip(communities)))
         brain = self.whole_brain(clip(mixed).flatten(1))
         logits = geometry.to_ball(self.classifier(clip(brain)) * self.scale) / self.scale
         return Stages(regions, communities, graph, mixed, brain, logits)
 
-    def loss(self, graphs: Graphs, labels: Tensor, ramp: float) -> Tensor:
-        """Cross-entropy on the first `len(labels)` scans, plus their alignment with the rest."""
+    def for_loss(self, graphs: Graphs, labels: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """Return the logits, and the three stages to align."""
         stages = self(graphs)
-        loss = functional.cross_entropy(
-            stages.logits[: len(labels)], labels, label_smoothing=self.recipe.label_smoothing
-        )
-        if len(labels) == len(graphs):
-            return loss
-        aligned = stages.communities, stages.mixed, stages.brain[:, None]
-        return loss + ramp * alignment_loss(aligned, stages.logits, labels, self.recipe)
+        return stages.logits, [stages.communities, stages.mixed, stages.brain]

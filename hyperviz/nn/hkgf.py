@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 from typing import NamedTuple, Self, cast
 
@@ -11,8 +12,6 @@ from torch.nn import functional
 
 from hyperviz.nn.encoders import WIDTH, Encoder, kernel_factor, prepare_graph
 from hyperviz.nn.layers import RegionalReadout, dropout
-from hyperviz.nn.losses import alignment_loss
-from hyperviz.recipes import HkgfRecipe
 
 HEAD_WIDTH, CHANNELS = 32, 8
 
@@ -46,14 +45,30 @@ def _side_by_side(embeddings: Mapping[str, Tensor]) -> Tensor:
 
 
 class HkgfNetwork(nn.Module):
-    def __init__(self, regions: int, widths: Mapping[str, int], recipe: HkgfRecipe) -> None:
+    def __init__(
+        self,
+        regions: int,
+        widths: Mapping[str, int],
+        backbone: str = "hkgcn",
+        curvature: float = 0.001,
+        cosine_weight: float = 0.01,
+        neighbour_weight: float = 1,
+        coupling: bool = True,
+        readout: str = "mean",
+        head: str = "hyperbolic",
+        dropout: float = 0,
+    ) -> None:
         super().__init__()
-        self.recipe = recipe
-        self.encoders = nn.ModuleDict({name: Encoder(n, recipe) for name, n in widths.items()})
+        self.curvature, self.head, self.rate = curvature, head, dropout
+        self.prepare = partial(
+            prepare_graph, neighbour_weight=neighbour_weight, attention=backbone.endswith("gat")
+        )
+        encoder = partial(Encoder, backbone=backbone, curvature=curvature, cosine_weight=cosine_weight)
+        self.encoders = nn.ModuleDict({name: encoder(n) for name, n in widths.items()})
         fused = WIDTH * len(widths)
-        self.fusion = Encoder(fused, recipe) if recipe.coupling and len(widths) > 1 else None
+        self.fusion = encoder(fused) if coupling and len(widths) > 1 else None
         fused = WIDTH if self.fusion else fused
-        read = {**widths, "fused": fused} if recipe.readout == "regional" else {}
+        read = {**widths, "fused": fused} if readout == "regional" else {}
         self.readouts = nn.ModuleDict(
             {name: RegionalReadout(regions * width, CHANNELS) for name, width in read.items()}
         )
@@ -62,7 +77,7 @@ class HkgfNetwork(nn.Module):
 
     def _kernel(self, x: Tensor) -> Tensor:
         return (
-            x * kernel_factor(x, self.recipe.curvature) if self.recipe.head == "hyperbolic" else x
+            x * kernel_factor(x, self.curvature) if self.head == "hyperbolic" else x
         )
 
     def forward(self, batch: ModalityGraphs) -> Stages:
@@ -74,18 +89,18 @@ class HkgfNetwork(nn.Module):
         if self.fusion:
             units = [functional.normalize(embedding, dim=-1) for embedding in embeddings.values()]
             coupling = torch.stack([a @ b.mT for a, b in combinations(units, 2)]).mean(0)
-            regions = self.fusion(regions, prepare_graph(coupling.abs(), self.recipe))
+            regions = self.fusion(regions, self.prepare(coupling.abs()))
         if self.readouts:
             # The inputs are read too: 64 features a region lose most of a connectivity row.
             read = batch.features | {"fused": regions}
             pooled = torch.stack(
                 [
-                    readout(dropout(read[name], self.recipe.dropout, self.training))
+                    readout(dropout(read[name], self.rate, self.training))
                     for name, readout in self.readouts.items()
                 ]
             ).sum(0)
         else:
-            pooled = dropout(regions, self.recipe.dropout, self.training).mean(1)
+            pooled = dropout(regions, self.rate, self.training).mean(1)
         brain = self.hidden(self._kernel(pooled)).relu()
         return Stages(embeddings, coupling, regions, brain, self.classifier(self._kernel(brain)))
 
@@ -95,7 +110,7 @@ class HkgfNetwork(nn.Module):
         """
         if self.fusion and stages.coupling is not None:
             return self.fusion.attention(
-                _side_by_side(stages.modalities), prepare_graph(stages.coupling.abs(), self.recipe)
+                _side_by_side(stages.modalities), self.prepare(stages.coupling.abs())
             )
         own = [
             cast(Encoder, encoder).attention(batch.features[name], batch.graphs[name])
@@ -103,14 +118,8 @@ class HkgfNetwork(nn.Module):
         ]
         return torch.stack(own).mean(0)
 
-    def loss(self, batch: ModalityGraphs, labels: Tensor, ramp: float) -> Tensor:
-        """Cross-entropy on the first `len(labels)` scans, plus their alignment with the rest."""
+    def for_loss(self, batch: ModalityGraphs, labels: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """Return the logits, and the three stages to align."""
         stages = self(batch)
-        loss = functional.cross_entropy(
-            stages.logits[: len(labels)], labels, label_smoothing=self.recipe.label_smoothing
-        )
-        if len(labels) == len(stages.logits):
-            return loss
         modalities = torch.stack([nodes.mean(1) for nodes in stages.modalities.values()], dim=1)
-        aligned = modalities, stages.regions.mean(1, keepdim=True), stages.brain[:, None]
-        return loss + ramp * alignment_loss(aligned, stages.logits, labels, self.recipe)
+        return stages.logits, [modalities, stages.regions.mean(1), stages.brain]

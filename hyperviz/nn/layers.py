@@ -18,7 +18,13 @@ def dropout(values: Tensor, rate: float, training: bool) -> Tensor:
 
 
 class HyperbolicLinear(nn.Module):
-    """proj(W ⊗ x ⊕ b), using W ⊗ exp₀(v) = exp₀(Wv)."""
+    """proj(W ⊗ x ⊕ b), using W ⊗ exp₀(v) = exp₀(Wv): from (..., n_in) to (..., n_out).
+
+    `weight_dropout` drops weights in training, with one mask for a batch.
+
+    >>> HyperbolicLinear(5, 3, weight_dropout=0.0, curvature=1)(torch.rand(8, 5)).shape
+    torch.Size([8, 3])
+    """
 
     def __init__(
         self, n_in: int, n_out: int, weight_dropout: float = 0.0, curvature: float = 1
@@ -39,14 +45,18 @@ class HyperbolicLinear(nn.Module):
 class CommunityConvolution(nn.Module):
     """One Conv1d (its regions → 1 channel) and LayerNorm per community, then SELU and dropout.
 
-    Regions arrive sorted by community, `sizes` of each.
+    From (scans, regions, width) to (scans, communities, width). Regions arrive sorted by community,
+    `sizes` of each, and the `kernel` is odd.
+
+    >>> CommunityConvolution([6, 4], width=32, kernel=15)(torch.rand(8, 10, 32)).shape
+    torch.Size([8, 2, 32])
     """
 
     def __init__(
-        self, sizes: Sequence[int], width: int, kernel: int, rate: float, scale: float
+        self, sizes: Sequence[int], width: int, kernel: int = 15, dropout: float = 0, curvature: float = 1
     ) -> None:
         super().__init__()
-        self.sizes, self.rate, self.scale = list(sizes), rate, scale
+        self.sizes, self.rate, self.scale = list(sizes), dropout, unit_scale(curvature)
         bound = (torch.tensor(sizes) * kernel).rsqrt().repeat_interleave(torch.tensor(sizes))
         self.kernels = nn.Parameter(torch.empty(kernel, sum(sizes)).uniform_(-1, 1) * bound)
         # The convolution has no bias of its own: LayerNorm would subtract it again.
@@ -62,7 +72,13 @@ class CommunityConvolution(nn.Module):
 
 
 class SymmetricAttention(nn.Module):
-    """The community graph D^-½ (ReLU(C·Cᵀ ∘ M) + I) D^-½, with learned M = W + Wᵀ."""
+    """The community graph D^-½ (ReLU(C·Cᵀ ∘ M) + I) D^-½, with learned M = W + Wᵀ.
+
+    From (scans, communities, width) to (scans, communities, communities).
+
+    >>> SymmetricAttention(communities=7)(torch.rand(8, 7, 32)).shape
+    torch.Size([8, 7, 7])
+    """
 
     def __init__(self, communities: int) -> None:
         super().__init__()

@@ -1,18 +1,19 @@
-"""The training loop that all neural models share."""
+"""The training loop that all neural models share, and their weights as arrays."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from hyperviz.errors import InputError
-from hyperviz.progress import Report
-from hyperviz.recipes import NeuralRecipe
+from hyperviz.progress import Report, silent
 
-Batch = TypeVar("Batch")
+Batch, N = TypeVar("Batch"), TypeVar("N", bound=nn.Module)
+_PREFIX = "network."
 
 
 def training_device() -> torch.device:
@@ -52,44 +53,70 @@ def keep_memory() -> None:
     torch.empty(31 << 20, dtype=torch.uint8)
 
 
-def make_optimizer(network: nn.Module, recipe: NeuralRecipe) -> torch.optim.Optimizer:
+def make_optimizer(network: nn.Module, learning_rate: float, weight_decay: float = 0) -> torch.optim.Optimizer:
     keep_memory()
     return torch.optim.Adam(
-        network.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
+        network.parameters(), learning_rate, weight_decay=weight_decay, fused=True
     )
 
 
 def train(
     network: nn.Module,
     gather: Callable[[Tensor], Batch],
-    loss: Callable[[Batch, Tensor, float], Tensor],
+    loss: Callable[[Batch, Tensor, float], dict[str, Tensor]],
     source: Tensor,
     labels: Tensor,
     target: Tensor,
-    recipe: NeuralRecipe,
-    report: Report,
-) -> None:
+    *,
+    epochs: int,
+    batch_size: int,
+    learning_rate: float,
+    min_batches: int = 1,
+    final_rate: float = 0,
+    weight_decay: float = 0,
+    report: Report = silent,
+) -> list[dict[str, float]]:
     """Run Adam for a fixed number of passes over the `source` rows; nothing picks a best epoch.
 
     The rate falls along a cosine. Each batch has as many `target` rows again, if there are any,
     and their alignment ramps up over the first half. `loss` takes the batch that `gather` makes of
-    the rows, the labels of its first rows, and that ramp. The network ends on the CPU.
+    the rows, the labels of its first rows, and that ramp, and gives its terms by name. Their means
+    in each epoch are returned. The network ends on the CPU.
     """
     device = training_device()
-    optimizer = make_optimizer(network.to(device), recipe)
-    size = min(recipe.batch_size, max(2, len(source) // recipe.min_batches))
+    optimizer = make_optimizer(network.to(device), learning_rate, weight_decay)
+    size = min(batch_size, max(2, len(source) // min_batches))
     per_epoch = len(source) // size
     network.train()
-    for epoch in range(recipe.epochs):
+    history = []
+    for epoch in range(epochs):
         batches = torch.randperm(len(source))[: per_epoch * size].view(per_epoch, size)
+        losses = []
         for number, batch in enumerate(batches):
-            done = (epoch + number / per_epoch) / recipe.epochs
-            fall = (1 - recipe.final_rate) * (1 - math.cos(math.pi * done)) / 2
-            optimizer.param_groups[0]["lr"] = recipe.learning_rate * (1 - fall)
+            done = (epoch + number / per_epoch) / epochs
+            fall = (1 - final_rate) * (1 - math.cos(math.pi * done)) / 2
+            optimizer.param_groups[0]["lr"] = learning_rate * (1 - fall)
             rows = torch.cat([source[batch], target[torch.randperm(len(target))[:size]]])
-            value = loss(moved(gather(rows), device), labels[batch].to(device), min(1.0, 2 * done))
-            step(optimizer, value)
-        if not value.isfinite():
+            terms = loss(moved(gather(rows), device), labels[batch].to(device), min(1.0, 2 * done))
+            losses.append(torch.stack([term.double() for term in terms.values()]))
+            step(optimizer, losses[-1].sum())
+        means = torch.stack(losses).detach().mean(0)
+        if not means.isfinite().all():
             raise InputError(f"Training diverged in epoch {epoch + 1}. Lower `learning_rate`.")
-        report("epochs", epoch + 1, recipe.epochs)
+        history.append(dict(zip(terms, means.tolist(), strict=True)))
+        report("epochs", epoch + 1, epochs)
     network.cpu().eval()
+    return history
+
+
+def weights_of(network: nn.Module) -> dict[str, np.ndarray]:
+    return {_PREFIX + key: value.numpy() for key, value in network.state_dict().items()}
+
+
+def restored(build: Callable[[], N], arrays: Mapping[str, np.ndarray]) -> N:
+    """Return a network that is ready to score. Building it uses none of the caller's randomness."""
+    with torch.random.fork_rng(devices=[]):
+        network = build()
+    weights = {key: torch.tensor(arrays[_PREFIX + key]) for key in network.state_dict()}
+    network.load_state_dict(weights)
+    return network.eval().requires_grad_(False)

@@ -1,1 +1,1 @@
-"""The comparison methods. Nothing heavy is imported here."""
+"""The comparison methods: scikit-learn pipelines of features and a classifier."""

@@ -1,51 +1,23 @@
-"""Encoders from (scans, regions, features) and (scans, regions, regions) to (scans, width).
-
-Brain graphs are small and half full, so the layers are PyTorch Geometric's dense ones.
-"""
+"""Encoders from (scans, regions, features) and (scans, regions, regions) to (scans, width)."""
 
 from collections.abc import Callable
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch_geometric.nn.dense import DenseGATConv, DenseGCNConv, DenseGINConv, DenseSAGEConv
 
-from hyperviz.models.baselines.recipes import GraphNetworkRecipe
-from hyperviz.nn.layers import HyperbolicLinear
+from hyperviz.models.recipes import GraphNetworkRecipe
+from hyperviz.nn.encoders import HyperbolicConvolution
 
 _EDGE_MAPS = 4
 
 
-class _Gin(DenseGINConv):
-    def __init__(self, n_in: int, n_out: int) -> None:
-        # A sum over fifty neighbours is large, so it is normalized before the nonlinearity.
-        super().__init__(
-            nn.Sequential(nn.LayerNorm(n_out), nn.ReLU(), nn.Linear(n_out, n_out)), train_eps=True
-        )
-        self.first = nn.Linear(
-            n_in, n_out, bias=False
-        )  # commutes with the sum, and is cheaper first
+class _Hgcn(HyperbolicConvolution):
+    """With the neighbours' mean in the tangent space (Chami et al. 2019)."""
 
-    def forward(self, x: Tensor, adjacency: Tensor) -> Tensor:
-        mixed: Tensor = super().forward(self.first(x), adjacency)
-        return mixed
-
-
-class _Sage(DenseSAGEConv):
-    def forward(self, x: Tensor, adjacency: Tensor) -> Tensor:
-        mixed: Tensor = super().forward(x, adjacency.sign())
-        return mixed
-
-
-class _Hgcn(nn.Module):
-    """A hyperbolic linear layer, then neighbours' mean in the tangent space (Chami et al. 2019)."""
-
-    def __init__(self, n_in: int, n_out: int) -> None:
-        super().__init__()
-        self.linear = HyperbolicLinear(n_in, n_out)
-
-    def forward(self, x: Tensor, adjacency: Tensor) -> Tensor:
-        moved: Tensor = self.linear(x)
-        return (moved + adjacency @ moved) / (1 + adjacency.sum(dim=2, keepdim=True))
+    def forward(self, x: Tensor, graph: Tensor) -> Tensor:
+        linked = graph + torch.eye(graph.shape[1], device=graph.device)
+        return super().forward(x, linked / linked.sum(dim=2, keepdim=True))
 
 
 class _MessagePassing(nn.Module):
@@ -100,15 +72,6 @@ class _BrainNetCnn(nn.Module):
         return functional.leaky_relu(graph, 0.33)
 
 
-_LAYERS: dict[str, Callable[[int, int], nn.Module]] = {
-    "gcn": DenseGCNConv,
-    "gat": DenseGATConv,
-    "gin": _Gin,
-    "graphsage": _Sage,
-    "hgcn": _Hgcn,
-}
-
-
 class _Readout(nn.Module):
     """From the regions' encodings to the scan's: a linear map of them all, or their mean."""
 
@@ -129,6 +92,9 @@ def make_encoder(regions: int, n_in: int, recipe: GraphNetworkRecipe) -> nn.Modu
         return _BrainNetCnn(regions, n_in, width)
     if layer == "transformer":
         return _Readout(_Transformer(n_in, width), regions, recipe)
-    # Rows of unit variance would all lie on the rim of the ball; these have a length of about 1.
-    scale = n_in**-0.5 if layer == "hgcn" else 1
-    return _Readout(_MessagePassing(_LAYERS[layer], n_in, width, scale), regions, recipe)
+    if layer == "hgcn":
+        # Rows of unit variance would all lie on the rim of the ball; these have a length of about 1.
+        return _Readout(_MessagePassing(_Hgcn, n_in, width, n_in**-0.5), regions, recipe)
+    from hyperviz.models.baselines.geometric import LAYERS  # an optional dependency
+
+    return _Readout(_MessagePassing(LAYERS[layer], n_in, width, 1), regions, recipe)

@@ -1,0 +1,150 @@
+"""Take scans in the forms in which nilearn's and scikit-learn's users have them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.sparse import issparse
+
+from hyperviz.features.amplitude import slow_amplitudes
+from hyperviz.features.correlation import correlations, pearson, present_regions
+from hyperviz.features.scans import MEASURES, STRUCTURAL, Arrays, Scans
+
+_KINDS = ("timeseries", "fc", *STRUCTURAL, "region_features")
+_FORMS = (
+    "X must be a list of (time, regions) series, a stack of (regions, regions) matrices, or a "
+    f"list of dicts with any of {', '.join(_KINDS)}"
+)
+
+
+def region_names(X: Any) -> list[Any] | None:
+    """Return the columns of the first scan, if that is a DataFrame."""
+    first = None if isinstance(X, Scans) else next(iter(_records(X)[0].values()), None)
+    return first.columns.tolist() if isinstance(first, pd.DataFrame) else None
+
+
+def as_scans(
+    X: Any,
+    sites: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    names: Sequence[Any] | None = None,
+    only_pearson: bool = False,
+) -> Scans:
+    """Return `Scans`, with the regions of any DataFrame in the order of `names`."""
+    scans = X if isinstance(X, Scans) else _stacked(_records(X), names, only_pearson)
+    given = {"site": sites, "family": groups}
+    columns = {key: np.asarray(values) for key, values in given.items() if values is not None}
+    for key, values in columns.items():
+        if values.shape != (len(scans),) or pd.isna(values).any():
+            name = "sites" if key == "site" else "groups"
+            raise ValueError(f"`{name}` must have one value for each of the {len(scans)} scans.")
+    return scans.with_columns(**{key: values.astype(str) for key, values in columns.items()})
+
+
+def _records(X: Any) -> list[dict[str, Any]]:
+    if issparse(X):
+        raise TypeError(f"{_FORMS}, and not a sparse matrix.")
+    items = X.to_dict("records") if isinstance(X, pd.DataFrame) else list(X)
+    if not items:
+        raise ValueError("X has 0 scans, and at least one is needed.")
+    records = []
+    for item in items:
+        record = item if isinstance(item, Mapping) else {"fc" if _is_square(item) else "timeseries": item}
+        records.append({key: value for key, value in record.items() if key in _KINDS and np.ndim(value)})
+        if not records[-1] or any(np.ndim(value) != 2 for value in records[-1].values()):
+            raise ValueError(f"{_FORMS}. Scan {len(records) - 1} is none of these.")
+    return records
+
+
+def _is_square(scan: Any) -> bool:
+    values = np.nan_to_num(np.asarray(scan), posinf=0)
+    return values.ndim == 2 and len(values) == values.shape[1] and np.allclose(values, values.T, atol=2e-3)
+
+
+def _stacked(records: list[dict[str, Any]], names: Sequence[Any] | None, only_pearson: bool) -> Scans:
+    store: Arrays = {}
+    regions = 0
+    for row, record in enumerate(records):
+        for kind in (kind for kind in _KINDS if kind in record):
+            try:
+                values = _in_order(record[kind], kind, names)
+                count = values.shape[kind != "region_features"]
+                if count != (regions := regions or count):
+                    raise ValueError(f"has {count} regions, where the first scan has {regions}")
+                arrays = _arrays(kind, values, only_pearson)
+            except ValueError as error:
+                raise ValueError(f"The `{kind}` of scan {row} {error}.") from None
+            for name, array in arrays.items():
+                if name not in store:
+                    dtype = bool if array.dtype == bool else np.float32
+                    store[name] = np.zeros((len(records), *array.shape), dtype)
+                store[name][row] = array
+    measures = (store[name].reshape(len(records), -1) for name in MEASURES if name in store)
+    store["checksum"] = np.sum([np.einsum("se,se->s", m, m, dtype=float) for m in measures], axis=0)
+    rows = np.arange(len(records))
+    columns = {"site": np.full(len(rows), ""), "family": rows, "sort_by": store["checksum"]}
+    return Scans(store, rows, columns, np.full((regions, 3), np.nan))
+
+
+def _in_order(values: Any, kind: str, names: Sequence[Any] | None) -> np.ndarray:
+    if not (names and isinstance(values, pd.DataFrame)) or kind == "region_features":
+        return np.array(values, float)
+    if list(values) == list(names):
+        return values.to_numpy(float, copy=True)
+    if set(values) != set(names) or not values.columns.is_unique:
+        raise ValueError("names other regions than the first scan that was fitted")
+    order = values.columns.get_indexer(names)
+    return values.to_numpy(float)[slice(None) if kind == "timeseries" else order][:, order]
+
+
+def _arrays(kind: str, values: np.ndarray, only_pearson: bool) -> Arrays:
+    """A region that is constant or NaN throughout is absent. Any other gap is an error."""
+    if kind == "timeseries":
+        _refuse_gaps(values[:, ~np.isnan(values).all(axis=0)])
+        present = present_regions(values)
+        arrays = {"has_fmri": np.array(present.any()), "present": present}
+        if only_pearson:
+            return arrays | {"pearson": pearson(values, present)}
+        arrays["pearson"], arrays["spearman"] = correlations(values, present)
+        return arrays | {"amplitudes": slow_amplitudes(values, present)}
+    if kind == "region_features":
+        known = np.isfinite(values).all(axis=1, keepdims=True)
+        return {"has_asl": np.array(True), kind: np.where(known, values, 0)}
+    if len(values) != values.shape[1]:
+        raise ValueError("is not square")
+    np.fill_diagonal(values, 0)
+    if kind in STRUCTURAL:
+        if _refuse_gaps(values := np.where(np.isnan(values), 0, values)).min() < 0:
+            raise ValueError("has negative values")
+        return {"has_dti": np.array(True), kind: (values + values.T) / 2}
+    present = np.asarray(np.nan_to_num(values).any(axis=0))
+    matrix = _refuse_gaps(np.where(np.outer(present, present), values, 0))
+    if np.abs(matrix).max() > 1.002:
+        raise ValueError("is beyond ±1. Give correlations: np.tanh makes them of Fisher z")
+    matrix = (matrix + matrix.T) / 2 + np.eye(len(matrix))
+    arrays = {"has_fmri": np.array(True), "present": present, "amplitudes": np.zeros(len(matrix))}
+    return arrays | {"pearson": matrix, "spearman": matrix}
+
+
+def _refuse_gaps(values: np.ndarray) -> np.ndarray:
+    if not np.isfinite(values).all():
+        raise ValueError("has NaN or inf within a region. Remove those time points, or the region")
+    return values
+
+
+def like(scans: Scans, shapes: Mapping[str, tuple[int, ...]]) -> Scans:
+    """Return the scans with every array of a fit's `shapes`, as lacking where they have none."""
+    if (regions := next(shapes[name][0] for name in MEASURES if name in shapes)) != scans.regions:
+        raise ValueError(f"X has {scans.regions} regions, and the fit had {regions}.")
+    if not any(name in scans.store for name in MEASURES if name in shapes):
+        raise ValueError(f"X has only {', '.join(scans.modalities)}, and the fit had other measures.")
+    count = len(scans.store["checksum"])
+    blank = {
+        name: np.zeros((count, *shape), bool if name == "present" or not shape else np.float32)
+        for name, shape in shapes.items()
+        if name not in scans.store
+    }
+    return replace(scans, store={**blank, **scans.store})

@@ -1,0 +1,109 @@
+"""The arrays that every estimator reads, however they were given."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+Arrays = dict[str, np.ndarray]
+MODALITIES = ("fmri", "dti", "asl")
+STRUCTURAL = ("sc", "fiber_count", "fa", "fiber_length")
+# The arrays that say what was measured, with the modality of each.
+MEASURES = {"pearson": "fmri", **dict.fromkeys(STRUCTURAL, "dti"), "region_features": "asl"}
+_MODALITY_OF = MEASURES | dict.fromkeys(["spearman", "present", "amplitudes"], "fmri")
+# The mean of fewer scans is mostly those people, and subtracting it would erase them.
+MIN_SITE_SCANS = 8
+
+
+def each(
+    function: Callable[..., np.ndarray], arguments: Sequence[Callable[[], tuple]], again: bool
+) -> list[np.ndarray]:
+    """Call a function on each set of arrays. `again` says that the same may be asked for later."""
+    return [function(*make()) for make in arguments]
+
+
+@dataclass(frozen=True, repr=False)
+class Scans:
+    """Some `rows` of a `store` of arrays, which subsets share. Indexing takes a subset.
+
+    The store has, for the modalities that there are, and with 0 for what a scan lacks:
+
+    - `has_fmri`, `has_dti`, `has_asl`: (scans,)
+    - `pearson`, `spearman`: (scans, regions, regions); ready matrices stand for both
+    - `present`: (scans, regions), whether the region has an fMRI signal
+    - `amplitudes`: (scans, regions), of the slow fMRI signal; 0 for ready matrices
+    - any of `STRUCTURAL`: (scans, regions, regions), symmetric, with a zero diagonal
+    - `region_features`: (scans, regions, features)
+    - `checksum`: (scans,), a number that follows from the scan's content
+
+    `columns` has, for these rows, each scan's `site`, its `family`, a key to `sort_by`, and any
+    covariates.
+    """
+
+    store: Mapping[str, np.ndarray]
+    rows: np.ndarray
+    columns: Arrays
+    coordinates: np.ndarray  # (regions, 3), or NaN
+    # By modality, the (scans of the store, regions) that are to be read as if never measured.
+    withheld: Arrays = field(default_factory=dict)
+    map: Callable[..., list[np.ndarray]] = each  # for costly steps, which a caller may remember
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: np.ndarray | slice | tuple) -> Self:
+        index = index[0] if isinstance(index, tuple) else index  # scikit-learn asks for [rows, ...]
+        return replace(
+            self,
+            rows=self.rows[index],
+            columns={name: values[index] for name, values in self.columns.items()},
+        )
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} scans of {self.regions} regions: {', '.join(self.modalities)}>"
+
+    def with_columns(self, **columns: np.ndarray) -> Self:
+        return replace(self, columns=self.columns | columns)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), self.regions
+
+    @property
+    def regions(self) -> int:
+        return len(self.coordinates)
+
+    @property
+    def sites(self) -> np.ndarray:
+        return self.columns["site"]
+
+    @property
+    def families(self) -> np.ndarray:
+        return self.columns["family"]
+
+    @property
+    def modalities(self) -> list[str]:
+        return [name for name in MODALITIES if f"has_{name}" in self.store]
+
+    def array(self, name: str) -> np.ndarray:
+        """Return a copy of one of the store's arrays for these scans."""
+        values = self.store[name][self.rows]
+        if (modality := _MODALITY_OF.get(name, name.removeprefix("has_"))) in self.withheld:
+            withheld = self.withheld[modality][self.rows]
+            values[withheld.all(axis=1)] = 0
+            for row in np.flatnonzero(withheld.any(axis=1) & ~withheld.all(axis=1)):
+                if name in ("pearson", "spearman"):
+                    values[row, withheld[row]] = values[row, :, withheld[row]] = 0
+                    np.fill_diagonal(values[row], 1)
+                elif values.ndim > 1:
+                    values[row, withheld[row]] = 0
+        return values
+
+    def measured(self, modality: str) -> np.ndarray:
+        """Return (scans, regions): False where a scan lacks the modality, or the region in it."""
+        if modality == "dti":
+            return np.repeat(self.array("has_dti")[:, None], self.regions, axis=1)
+        if modality == "fmri":
+            return self.array("present")
+        return np.asarray(self.array("region_features").any(axis=2))

@@ -1,0 +1,120 @@
+"""A named estimator, on the cohorts that a run's protocol hands it."""
+
+import pkgutil
+from functools import cached_property
+from importlib.util import find_spec
+from typing import Any, Self
+
+import numpy as np
+
+from hyperviz.data.cohort import LACKING, Cohort
+from hyperviz.errors import InputError
+from hyperviz.features.scans import Arrays
+from hyperviz.models.base import ConnectomeClassifier
+from hyperviz.models.calibration import Calibration
+from hyperviz.models.recipes import HyperbolicRecipe, PretrainableRecipe, Recipe
+from hyperviz.models.table import entry, is_own
+from hyperviz.progress import Report, silent
+
+# The library behind a model or a graph layer, where it is optional.
+_LIBRARIES = {"coral": "skada", "xgboost": "xgboost"}
+_LIBRARIES |= dict.fromkeys(["gcn", "gat", "gin", "graphsage"], "torch_geometric")
+
+
+class Model:
+    """Fits its `estimator` to a labelled source, for a target whose labels were removed."""
+
+    def __init__(self, name: str, recipe: Recipe, seed: int) -> None:
+        self.name, self.recipe, self.seed = name, recipe, seed
+
+    @cached_property
+    def estimator(self) -> ConnectomeClassifier[Any]:
+        if is_own(self.name):
+            from hyperviz.models.own import own_estimator
+
+            return own_estimator(self.name, self.recipe)
+        library = _LIBRARIES.get(getattr(self.recipe, "graph_layer", self.name))
+        if library and not find_spec(library):
+            raise InputError(
+                f"{self.name} needs {library}, which comes with the extra `baselines`: run "
+                "pip install '.[baselines]' in hyperviz's folder."
+            )
+        make = pkgutil.resolve_name(f"hyperviz.models.{entry(self.name).implementation}")
+        if not isinstance(make, type):
+            return make(self.recipe)
+        return make(**{key: value for key, value in vars(self.recipe).items() if key != "encoder"})
+
+    @property
+    def uses_target(self) -> bool:
+        return self.estimator.uses_target
+
+    @property
+    def arrays_(self) -> Arrays:
+        return self.estimator.arrays_
+
+    @property
+    def sites_(self) -> list[str]:
+        return self.estimator.sites_
+
+    @property
+    def calibration_(self) -> Calibration:
+        return self.estimator.calibration_
+
+    def check(self, cohort: Cohort) -> None:
+        """Refuse, before any training, what cannot be imported or does not suit the cohort."""
+        if is_own(self.name) or self.name in _LIBRARIES or hasattr(self.recipe, "graph_layer"):
+            _ = self.estimator
+        self._pretrained(cohort)
+
+    def fit(self, source: Cohort, target: Cohort, report: Report = silent) -> Self:
+        if target.labelled.any():
+            raise ValueError("A target must come without labels: call `without_labels()` on it.")
+        self.estimator.set_params(random_state=self.seed)
+        if pretrained := self._pretrained(source):
+            self.estimator.set_params(pretrained=pretrained[0])
+        both = source.join(target)
+        self.estimator.fit(both.scans, both.labels, report=report)
+        if pretrained:
+            self.arrays_["pretrained_on"] = pretrained[1]
+        return self
+
+    def _pretrained(self, cohort: Cohort) -> tuple[dict[str, Any], np.ndarray] | None:
+        if not (isinstance(self.recipe, PretrainableRecipe) and self.recipe.encoder):
+            return None
+        from hyperviz.models.encoder_file import load_encoder  # late, because it needs torch
+
+        return load_encoder(self.recipe, cohort)
+
+    def score(self, cohort: Cohort) -> np.ndarray:
+        """Return each scan's score, above 0 for the positive class. It ignores the other scans."""
+        scores = self.estimator.decision_function(cohort.scans)
+        return scores * cohort.array("has_fmri") if entry(self.name).needs_fmri else scores
+
+    def notes(self, cohort: Cohort) -> list[str]:
+        """Return, for each scan, what should stand beside its score."""
+        marks = {LACKING[name]: ~cohort.array(f"has_{name}") for name in cohort.modalities}
+        marks |= {
+            "too few scans from this site: pooled statistics used": (
+                ~np.isin(cohort.sites, self.sites_) & bool(self.sites_)
+            ),
+            "no training site has both classes, so the model learned nothing": np.full(
+                len(cohort), getattr(self.estimator, "learned_nothing", False)
+            ),
+            "the encoder was pretrained on this scan, without its label": np.isin(
+                cohort.array("checksum"), self.arrays_.get("pretrained_on", [])
+            ),
+        }
+        return [
+            "; ".join(mark for mark, applies in marks.items() if applies[row])
+            for row in range(len(cohort))
+        ]
+
+    def describe(self, training: Cohort, held_out: Cohort, scans_too: bool = True) -> Arrays:
+        """Return what figures show of a hyperbolic model, and of each scan in it."""
+        if not isinstance(self.recipe, HyperbolicRecipe):
+            return {}
+        estimator: Any = self.estimator
+        described: Arrays = estimator.describe_model()
+        if scans_too:
+            described |= estimator.describe_scans(training.scans, training.labels, held_out.scans)
+        return described

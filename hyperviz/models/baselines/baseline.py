@@ -1,0 +1,79 @@
+"""The one adapter that gives a pipeline the sites, the calibration and the saving of any model."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import logit
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from hyperviz.features.scans import Arrays, Scans
+from hyperviz.models.base import ConnectomeClassifier
+from hyperviz.models.calibration import Calibration
+from hyperviz.progress import Report
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Baseline(ConnectomeClassifier[np.ndarray]):
+    """The `pipeline`'s first step is fitted once, without labels, and its second in each fold.
+
+    If it `adapts`, the first step also sees the target's scans, and so does a classifier whose `fit`
+    takes `sites`: their label is −1.
+    """
+
+    pipeline: Pipeline
+    adapts: bool = False
+
+    @property
+    def uses_target(self) -> bool:
+        return self.adapts
+
+    def _fit_features(self, scans: Scans, n_source: int) -> np.ndarray:
+        self.features_, self._site_of_row = clone(self.pipeline[0]), scans.sites
+        values: np.ndarray = self.features_.fit_transform(scans)
+        self.sites_ = self.features_.sites_
+        return values
+
+    def _features(self, scans: Scans) -> np.ndarray:
+        return np.asarray(self.features_.transform(scans))
+
+    def _learn(
+        self,
+        features: np.ndarray,
+        rows: np.ndarray,
+        labels: np.ndarray,
+        unlabelled: np.ndarray,
+        report: Report,
+    ) -> None:
+        classifier = clone(self.pipeline[1])
+        unseeded = [
+            name
+            for name, value in classifier.get_params().items()
+            if name.endswith("random_state") and value is None
+        ]
+        classifier.set_params(**dict.fromkeys(unseeded, self._seed))
+        extras: dict[str, Any] = {"report": report} if has_fit_parameter(classifier, "report") else {}
+        if has_fit_parameter(classifier, "sites"):
+            rows, labels = np.r_[rows, unlabelled], np.r_[labels, np.full(len(unlabelled), -1)]
+            extras["sites"] = self._site_of_row[rows]
+        classifier.fit(features[rows], labels, **extras)
+        self.classifier_ = classifier
+        self.arrays_ = self.features_.arrays_ | getattr(classifier, "arrays_", {})
+
+    def _score(self, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return scores_of(self.classifier_, features[rows])
+
+    def restore(self, arrays: Arrays, sites: list[str], calibration: Calibration) -> Self:
+        self.features_, self.classifier_ = map(clone, (self.pipeline[0], self.pipeline[1]))
+        self.features_.arrays_ = self.classifier_.arrays_ = arrays
+        self.features_.sites_ = sites
+        return super().restore(arrays, sites, calibration)
+
+
+def scores_of(classifier: Any, X: np.ndarray) -> np.ndarray:
+    """Return any classifier's scores, above 0 where it calls the second class."""
+    if hasattr(classifier, "decision_function"):
+        return np.asarray(classifier.decision_function(X), float).ravel()
+    return np.asarray(logit(np.clip(classifier.predict_proba(X)[:, -1], 1e-6, 1 - 1e-6)), float)

@@ -1,0 +1,179 @@
+"""The comparison models' inputs, as transformers of `Scans`. What a scan lacks becomes 0."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from hyperviz.features.connectivity import present_edges, upper_edges
+from hyperviz.features.graphs import modality_graph, strongest_edges
+from hyperviz.features.scans import MODALITIES, Arrays, Scans
+from hyperviz.features.tangent import sites_with_statistics
+from hyperviz.models.baselines.combat import combat_effects
+from hyperviz.models.baselines.graph_measures import graph_measures
+
+
+class Features(TransformerMixin, BaseEstimator, ABC):
+    """All its fitted state is `arrays_`, and `sites_` if it has statistics by site."""
+
+    def fit(self, scans: Scans, y: object = None) -> Self:
+        self.sites_: list[str] = []
+        self.arrays_ = self._statistics(scans)
+        return self
+
+    def _statistics(self, scans: Scans) -> Arrays:
+        return {}
+
+    @abstractmethod
+    def transform(self, scans: Scans) -> np.ndarray: ...
+
+    def _fitted(self, statistic: str) -> list[str]:
+        return [name for name in MODALITIES if f"{name}.{statistic}" in self.arrays_]
+
+
+class Matrices(Features):
+    """(scans, regions, regions) Pearson correlations."""
+
+    def transform(self, scans: Scans) -> np.ndarray:
+        return scans.array("pearson")
+
+
+class Edges(Features):
+    """Every modality's raw connections or features, centred, and with equal total variance."""
+
+    def _statistics(self, scans: Scans) -> Arrays:
+        statistics = {}
+        for name in scans.modalities:
+            values, known = _flat(scans, name)
+            mean = (values.sum(axis=0) / np.maximum(known.sum(axis=0), 1)).astype(np.float32)
+            having = max(1, known.any(axis=1).sum())
+            spread = np.linalg.norm((values - mean) * known) / np.sqrt(having)
+            statistics |= {f"{name}.mean": mean, f"{name}.spread": np.array([spread or 1], "f4")}
+        return statistics
+
+    def transform(self, scans: Scans) -> np.ndarray:
+        blocks = []
+        for name in self._fitted("mean"):
+            values, known = _flat(scans, name)
+            centred = (values - self.arrays_[f"{name}.mean"]) * known
+            blocks.append(centred / self.arrays_[f"{name}.spread"])
+        return np.concatenate(blocks, axis=1)
+
+
+def _flat(scans: Scans, modality: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return a modality as (scans, values), and which of those were measured."""
+    features, _, measured = modality_graph(scans, modality)
+    if modality == "asl":
+        return features.reshape(len(scans), -1), measured.repeat(features.shape[2], axis=1)
+    matrices = np.split(features, features.shape[2] // features.shape[1], axis=2)
+    known = upper_edges(present_edges(measured))
+    return np.hstack([upper_edges(matrix) for matrix in matrices]), np.tile(known, len(matrices))
+
+
+class CombatEdges(Edges):
+    """No label is a covariate: a held-out scan's would be needed to harmonize it."""
+
+    def fit(self, scans: Scans, y: object = None) -> Self:
+        super().fit(scans)
+        if sites := sites_with_statistics(scans):
+            values, site = super().transform(scans), pd.Index(sites).get_indexer(scans.sites)
+            shift, scale = combat_effects(np.where(values != 0, values, np.nan), site)
+            self.arrays_, self.sites_ = self.arrays_ | {"shift": shift, "scale": scale}, sites
+        return self
+
+    def transform(self, scans: Scans) -> np.ndarray:
+        values, site = super().transform(scans), pd.Index(self.sites_).get_indexer(scans.sites)
+        if not self.sites_:
+            return values
+        moved = (values - self.arrays_["shift"][site]) / self.arrays_["scale"][site]
+        return np.where((values != 0) & (site >= 0)[:, None], moved, values)
+
+
+@dataclass(eq=False, repr=False)
+class GraphMeasures(Features):
+    """Each modality's classical graph measures, with a mean squared norm of about 1."""
+
+    edge_share: float = 0.5
+
+    def _statistics(self, scans: Scans) -> Arrays:
+        statistics = {}
+        for name in scans.modalities:
+            measures, has = self._measures(scans, name)
+            known = measures[has] if has.any() else measures
+            spread = np.where(known.std(axis=0) > 1e-6, known.std(axis=0), np.inf)
+            statistics[f"{name}.measure_mean"] = known.mean(axis=0)
+            statistics[f"{name}.measure_spread"] = spread * len(spread) ** 0.5
+        return statistics
+
+    def transform(self, scans: Scans) -> np.ndarray:
+        blocks = []
+        for name in self._fitted("measure_mean"):
+            measures, has = self._measures(scans, name)
+            centred = (measures - self.arrays_[f"{name}.measure_mean"]) * has[:, None]
+            blocks.append(centred / self.arrays_[f"{name}.measure_spread"])
+        return np.hstack(blocks)
+
+    def _measures(self, scans: Scans, modality: str) -> tuple[np.ndarray, np.ndarray]:
+        _, edges, measured = modality_graph(scans, modality)
+        linked = strongest_edges(edges, self.edge_share) > 0
+        return graph_measures(linked), np.asarray(measured.any(axis=1))
+
+
+@dataclass(eq=False, repr=False)
+class NodesAndLinks(Features):
+    """A record per scan, whose fields are each graph's node features and then its adjacency.
+
+    Node features are departures from the training mean. Early fusion puts the modalities' side by
+    side and sums their adjacencies, and late fusion keeps a graph for each.
+    """
+
+    edge_share: float = 0.5
+    fusion_stage: str = "late"
+    square: bool = False  # whether ASL's node features are its edges, as BrainNetCNN needs
+
+    def _statistics(self, scans: Scans) -> Arrays:
+        statistics = {}
+        for name in scans.modalities:
+            nodes, known, _ = self._graph(scans, name)
+            mean = (nodes * known).sum(axis=0) / np.maximum(known.sum(axis=0), 1).astype("f4")
+            spread = np.linalg.norm((nodes - mean) * known) / np.sqrt(max(1, known.sum()))
+            statistics |= {f"{name}.mean": mean, f"{name}.spread": np.array([spread or 1], "f4")}
+        return statistics
+
+    def transform(self, scans: Scans) -> np.ndarray:
+        rows, links = [], []
+        for name in self._fitted("mean"):
+            nodes, known, edges = self._graph(scans, name)
+            centred = (nodes - self.arrays_[f"{name}.mean"]) * known
+            rows.append(centred / self.arrays_[f"{name}.spread"])
+            kept = strongest_edges(edges, self.edge_share)
+            links.append(kept / np.maximum(kept.max(axis=(1, 2), keepdims=True), 1e-12))
+        if self.fusion_stage == "early":
+            rows, links = [np.concatenate(rows, axis=2)], [np.sum(links, axis=0)]
+        parts = [part for pair in zip(rows, links, strict=True) for part in pair]
+        return np.rec.fromarrays(parts, [(str(n), "f4", p.shape[1:]) for n, p in enumerate(parts)])
+
+    def _graph(self, scans: Scans, modality: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return node features, which of them were measured, and all the edges."""
+        nodes, edges, measured = modality_graph(scans, modality)
+        if modality == "asl" and not self.square:
+            return nodes, np.broadcast_to(measured[..., None], nodes.shape), edges
+        nodes = edges if modality == "asl" else nodes
+        return nodes, np.tile(present_edges(measured), nodes.shape[2] // nodes.shape[1]), edges
+
+
+class Covariates(Features):
+    """Age, whether the sex is the commonest, and head motion. What is not given is NaN."""
+
+    def _statistics(self, scans: Scans) -> Arrays:
+        sexes = pd.Series(scans.columns["sex"])
+        commonest = next(iter(sexes[sexes != ""].mode()), "")
+        return {"commonest_sex": np.frombuffer(commonest.encode(), np.uint8)}
+
+    def transform(self, scans: Scans) -> np.ndarray:
+        sex, commonest = scans.columns["sex"], self.arrays_["commonest_sex"].tobytes().decode()
+        is_commonest = np.where(sex == "", np.nan, sex == commonest)
+        return np.column_stack([scans.columns["age"], is_commonest, scans.columns["mean_fd"]])
