@@ -41,7 +41,9 @@ class Settings(CohortOptions):
     def _known_models(cls, names: list[str]) -> list[str]:
         known = [*MODELS, UNALIGNED]
         if unknown := [name for name in names if name not in known and not is_own(name)]:
-            raise ValueError(f"has no model {unknown[0]!r}; give your own as MODULE:NAME, or choose from {listing(known, 40)}")
+            raise ValueError(
+                f"has no model {unknown[0]!r}; give your own as MODULE:NAME, or choose from {listing(known, 40)}"
+            )
         return list(dict.fromkeys(names))
 
     @classmethod

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from hyperviz.data.cohort import Cohort
-from hyperviz.data.folds import family_folds
 from hyperviz.errors import InputError
+from hyperviz.features.folds import family_folds
 from hyperviz.settings import FOLDS, Protocol
 
 MIN_PEOPLE_PER_CLASS = 3
@@ -64,7 +64,12 @@ def splits(cohort: Cohort, protocol: Protocol, part: str, seed: int) -> Iterator
 
 def _by_id(cohort: Cohort) -> np.ndarray:
     """Number the families in the order of their IDs, so that the table's order draws no fold."""
-    return pd.Series(cohort.scans.columns["sort_by"]).groupby(cohort.families).transform("min").to_numpy()
+    return (
+        pd.Series(cohort.scans.columns["sort_by"])
+        .groupby(cohort.families)
+        .transform("min")
+        .to_numpy()
+    )
 
 
 def trained_on(scans: pd.DataFrame, held_out: Collection[int]) -> pd.Series:

@@ -12,7 +12,9 @@ class Communities(NamedTuple):
     labels: np.ndarray  # (regions,), numbered from 0 in the order of each one's first region
 
 
-def find_communities(connectivity: np.ndarray, n_gradients: int = 2, n_communities: int = 7) -> Communities:
+def find_communities(
+    connectivity: np.ndarray, n_gradients: int = 2, n_communities: int = 7
+) -> Communities:
     """Cluster the regions on the diffusion-map gradients of a mean connectivity matrix.
 
     An atlas too small for the numbers asked gets as many as it can hold.

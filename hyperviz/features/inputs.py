@@ -52,8 +52,14 @@ def _records(X: Any) -> list[dict[str, Any]]:
         raise ValueError("X has 0 scans, and at least one is needed.")
     records = []
     for item in items:
-        record = item if isinstance(item, Mapping) else {"fc" if _is_square(item) else "timeseries": item}
-        records.append({key: value for key, value in record.items() if key in _KINDS and np.ndim(value)})
+        record = (
+            item
+            if isinstance(item, Mapping)
+            else {"fc" if _is_square(item) else "timeseries": item}
+        )
+        records.append(
+            {key: value for key, value in record.items() if key in _KINDS and np.ndim(value)}
+        )
         if not records[-1] or any(np.ndim(value) != 2 for value in records[-1].values()):
             raise ValueError(f"{_FORMS}. Scan {len(records) - 1} is none of these.")
     return records
@@ -61,10 +67,16 @@ def _records(X: Any) -> list[dict[str, Any]]:
 
 def _is_square(scan: Any) -> bool:
     values = np.nan_to_num(np.asarray(scan), posinf=0)
-    return values.ndim == 2 and len(values) == values.shape[1] and np.allclose(values, values.T, atol=2e-3)
+    return (
+        values.ndim == 2
+        and len(values) == values.shape[1]
+        and np.allclose(values, values.T, atol=2e-3)
+    )
 
 
-def _stacked(records: list[dict[str, Any]], names: Sequence[Any] | None, only_pearson: bool) -> Scans:
+def _stacked(
+    records: list[dict[str, Any]], names: Sequence[Any] | None, only_pearson: bool
+) -> Scans:
     store: Arrays = {}
     regions = 0
     for row, record in enumerate(records):
@@ -140,7 +152,9 @@ def like(scans: Scans, shapes: Mapping[str, tuple[int, ...]]) -> Scans:
     if (regions := next(shapes[name][0] for name in MEASURES if name in shapes)) != scans.regions:
         raise ValueError(f"X has {scans.regions} regions, and the fit had {regions}.")
     if not any(name in scans.store for name in MEASURES if name in shapes):
-        raise ValueError(f"X has only {', '.join(scans.modalities)}, and the fit had other measures.")
+        raise ValueError(
+            f"X has only {', '.join(scans.modalities)}, and the fit had other measures."
+        )
     count = len(scans.store["checksum"])
     blank = {
         name: np.zeros((count, *shape), bool if name == "present" or not shape else np.float32)

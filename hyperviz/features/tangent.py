@@ -4,15 +4,14 @@ from collections.abc import Callable
 from typing import Any, Literal, Self
 
 import numpy as np
-
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from hyperviz.features.connectivity import mean_connectivity, present_edges, upper_edges
 from hyperviz.features.inputs import as_scans, region_names
 from hyperviz.features.scans import MIN_SITE_SCANS, Scans
-from hyperviz.features.connectivity import mean_connectivity, present_edges, upper_edges
 
 Kind = Literal["tangent", "spearman"]
 SHRINKAGE = 0.6
@@ -151,7 +150,9 @@ def _sum_of_logarithms(matrices: np.ndarray) -> np.ndarray:
     return np.asarray(_spectral(matrices, _log).sum(axis=0, dtype=float))
 
 
-def _mean_logarithms(matrices: np.ndarray, scans: Scans, slots: np.ndarray, count: int) -> np.ndarray:
+def _mean_logarithms(
+    matrices: np.ndarray, scans: Scans, slots: np.ndarray, count: int
+) -> np.ndarray:
     sites = _each_site(scans)
     arguments = [lambda rows=rows: (matrices[rows],) for rows in sites]
     sums, firsts = np.stack(scans.map(_sum_of_logarithms, arguments, True)), [r[0] for r in sites]

@@ -62,12 +62,18 @@ class ConnectomeClassifier(Recipe, ClassifierMixin, BaseEstimator, ABC, Generic[
         self.classes_, labels = _two_classes(y, len(scans))
         self.shapes_ = {name: values.shape[1:] for name, values in scans.store.items()}
         seed = self.random_state
-        self._seed = int(seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31))
+        self._seed = int(
+            seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31)
+        )
         # Labelled scans come first, and in an order of their own, so the rows' order does not count.
         order = np.lexsort([scans.columns["sort_by"], labels < 0])
         scans, labels = scans[order], labels[order]
         with threadpool_limits(1):  # sums round differently on more threads
-            self._fit(scans.with_columns(family=pd.factorize(scans.families)[0]), labels[labels >= 0], report)
+            self._fit(
+                scans.with_columns(family=pd.factorize(scans.families)[0]),
+                labels[labels >= 0],
+                report,
+            )
         return self
 
     def _fit(self, scans: Scans, labels: np.ndarray, report: Report) -> None:

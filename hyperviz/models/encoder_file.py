@@ -48,7 +48,9 @@ def save_encoder(file: str | Path, encoder: Encoder, recipe: HkgfRecipe, scans: 
         )
 
 
-def load_encoder(recipe: PretrainableRecipe, cohort: Cohort) -> tuple[dict[str, Tensor], np.ndarray]:
+def load_encoder(
+    recipe: PretrainableRecipe, cohort: Cohort
+) -> tuple[dict[str, Tensor], np.ndarray]:
     """Return the weights in `recipe.encoder` and its scans' checksums, if it suits recipe
     and cohort.
     """

@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hyperviz.features.scans import Scans
 from hyperviz.features import tangent
 from hyperviz.features.connectivity import upper_edges
-from hyperviz.features.scans import Arrays
+from hyperviz.features.scans import Arrays, Scans
 from hyperviz.models.recipes import EvidenceRecipe
 
 

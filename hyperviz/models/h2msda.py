@@ -9,12 +9,10 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from hyperviz.features.scans import Scans
 from hyperviz.features.folds import family_folds
+from hyperviz.features.scans import Scans
 from hyperviz.features.tangent import sites_with_statistics
 from hyperviz.models import descriptions
-from hyperviz.models.levels import class_gap, site_levels
-from hyperviz.models.ridge import ridge_weights
 from hyperviz.models.evidence_inputs import (
     Inputs,
     feature_regions,
@@ -23,9 +21,11 @@ from hyperviz.models.evidence_inputs import (
     site_shifts,
 )
 from hyperviz.models.hyperbolic import Explained, HyperbolicClassifier, batches, communities_of
+from hyperviz.models.levels import class_gap, site_levels
+from hyperviz.models.recipes import EvidenceRecipe
+from hyperviz.models.ridge import ridge_weights
 from hyperviz.nn.evidence import EvidenceNetwork, Stages
 from hyperviz.progress import Report
-from hyperviz.models.recipes import EvidenceRecipe
 
 CROSS_FITS = 10
 

@@ -12,10 +12,10 @@ from hyperviz.features.scans import Scans
 from hyperviz.features.tangent import departures, fit_departures, sites_with_statistics
 from hyperviz.models import descriptions
 from hyperviz.models.hyperbolic import Explained, HyperbolicClassifier, batches, communities_of
+from hyperviz.models.recipes import H2msdaRecipe
 from hyperviz.nn import geometry
 from hyperviz.nn.graphs import Graphs
 from hyperviz.nn.h2msda import H2msdaNetwork, Stages
-from hyperviz.models.recipes import H2msdaRecipe
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -65,7 +65,12 @@ class PaperH2MSDA(H2msdaRecipe, HyperbolicClassifier):
         return Graphs.concatenate(parts)
 
     def _new_network(self) -> H2msdaNetwork:
-        return H2msdaNetwork(np.bincount(self.arrays_["communities"]).tolist(), self.curvature, self.dropout, self.community_scale)
+        return H2msdaNetwork(
+            np.bincount(self.arrays_["communities"]).tolist(),
+            self.curvature,
+            self.dropout,
+            self.community_scale,
+        )
 
     def _of_every_scan(self, stages: Stages) -> dict[str, Tensor]:
         rim = geometry.RIM / geometry.unit_scale(self.curvature)

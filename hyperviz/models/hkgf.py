@@ -12,13 +12,12 @@ from torch import Tensor
 from hyperviz.features.scans import Scans
 from hyperviz.features.tangent import site_slots, sites_with_statistics
 from hyperviz.models import descriptions
-from hyperviz.features.scans import Arrays
-from hyperviz.models.levels import site_levels, site_means
 from hyperviz.models.hkgf_inputs import fit_inputs, inputs, widths
 from hyperviz.models.hyperbolic import Explained, HyperbolicClassifier, batches
-from hyperviz.progress import Report
-from hyperviz.nn.hkgf import HkgfNetwork, ModalityGraphs, Stages
+from hyperviz.models.levels import site_levels, site_means
 from hyperviz.models.recipes import HkgfRecipe
+from hyperviz.nn.hkgf import HkgfNetwork, ModalityGraphs, Stages
+from hyperviz.progress import Report
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

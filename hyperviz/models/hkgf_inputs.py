@@ -3,18 +3,15 @@
 import numpy as np
 import torch
 
-from hyperviz.features.scans import MODALITIES, Scans
 from hyperviz.features import tangent
 from hyperviz.features.graphs import ModalityGraph, modality_graph, strongest_edges
-from hyperviz.features.scans import Arrays
+from hyperviz.features.scans import MODALITIES, Arrays, Scans
+from hyperviz.models.recipes import HkgfRecipe
 from hyperviz.nn.encoders import prepare_graph
 from hyperviz.nn.hkgf import ModalityGraphs
-from hyperviz.models.recipes import HkgfRecipe
 
 
-def fit_inputs(
-    scans: Scans, modalities: list[str], sites: list[str], recipe: HkgfRecipe
-) -> Arrays:
+def fit_inputs(scans: Scans, modalities: list[str], sites: list[str], recipe: HkgfRecipe) -> Arrays:
     """Return each modality's statistics, under keys that begin with its name."""
     statistics: Arrays = {}
     for name in modalities:
@@ -69,7 +66,9 @@ def inputs(
             rows = _centred(graph, scans, sites, own)
         features[name] = torch.from_numpy(rows * own["scale"])
         edges = strongest_edges(graph.edges, recipe.edge_share)
-        graphs[name] = prepare_graph(torch.from_numpy(edges), recipe.neighbour_weight, recipe.attends)
+        graphs[name] = prepare_graph(
+            torch.from_numpy(edges), recipe.neighbour_weight, recipe.attends
+        )
     return ModalityGraphs(features, graphs)
 
 

@@ -82,7 +82,9 @@ class HyperbolicClassifier(HyperbolicRecipe, TransformerMixin, ConnectomeClassif
     def _margin(self, stages: Any) -> Tensor:
         """The distance to the negative prototype less that to the positive one."""
         scale, prototypes = geometry.unit_scale(self.curvature), self.arrays_["prototypes"]
-        apart = geometry.distances(geometry.to_hyperboloid(stages.brain * scale), torch.tensor(prototypes))
+        apart = geometry.distances(
+            geometry.to_hyperboloid(stages.brain * scale), torch.tensor(prototypes)
+        )
         return (apart[:, 0] - apart[:, 1]) / scale
 
     @property

@@ -29,7 +29,9 @@ def own_estimator(name: str, recipe: Recipe) -> ConnectomeClassifier[Any]:
     """Import the classifier, class or factory that MODULE:NAME names, and give it its inputs."""
     found = REGISTERED[name] if name in REGISTERED else _imported(name)
     try:
-        classifier = clone(found() if isinstance(found, type) or not hasattr(found, "fit") else found)
+        classifier = clone(
+            found() if isinstance(found, type) or not hasattr(found, "fit") else found
+        )
     except TypeError as error:
         raise InputError(
             f"{name} is no scikit-learn classifier, nor a function without arguments that returns "
@@ -38,7 +40,9 @@ def own_estimator(name: str, recipe: Recipe) -> ConnectomeClassifier[Any]:
     if not (hasattr(classifier, "decision_function") or hasattr(classifier, "predict_proba")):
         raise InputError(f"{name} needs a `decision_function` or `predict_proba`, to rank scans.")
     if isinstance(classifier, ConnectomeClassifier):
-        return classifier.set_params(permute_labels=recipe.permute_labels or classifier.permute_labels)
+        return classifier.set_params(
+            permute_labels=recipe.permute_labels or classifier.permute_labels
+        )
     if _asks_for_matrices(classifier):
         return baseline(recipe, Matrices(), classifier, has_fit_parameter(classifier, "sites"))
     return baseline(recipe, SiteTangent(), classifier, adapts=True)
@@ -59,7 +63,11 @@ def _imported(name: str) -> Any:
 def _asks_for_matrices(classifier: Any) -> bool:
     if getattr(classifier, "wants_matrices", False):
         return True
-    inner = classifier.steps[0][1] if hasattr(classifier, "steps") else getattr(classifier, "estimator", None)
+    inner = (
+        classifier.steps[0][1]
+        if hasattr(classifier, "steps")
+        else getattr(classifier, "estimator", None)
+    )
     if hasattr(inner, "fit"):
         return _asks_for_matrices(inner)
     with contextlib.suppress(AttributeError):
@@ -101,4 +109,8 @@ def _as_linear(fit: Baseline) -> Arrays | None:
         return None
     blocks = (step * np.eye(min(_PROBES, count - at), count, at) for at in range(0, count, _PROBES))
     weights = (np.concatenate([score(block) for block in blocks]) - intercept) / step
-    return {"weights": weights, "intercept": np.array([intercept])} if holds(trial @ weights + intercept) else None
+    return (
+        {"weights": weights, "intercept": np.array([intercept])}
+        if holds(trial @ weights + intercept)
+        else None
+    )

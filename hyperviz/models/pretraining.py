@@ -1,24 +1,19 @@
 """Pretrain HKGF's fMRI encoder without labels (SimSiam)."""
 
-import json
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import load_file, save
-from torch import Tensor, nn
+from torch import nn
 
+from hyperviz.errors import InputError
 from hyperviz.features.scans import Scans
-from hyperviz.errors import InputError, listing
 from hyperviz.features.tangent import sites_with_statistics
-from hyperviz.files import atomic
 from hyperviz.models.hkgf_inputs import fit_inputs, inputs
+from hyperviz.models.recipes import HkgfRecipe
 from hyperviz.nn.encoders import WIDTH, Encoder
 from hyperviz.nn.training import moved, seeded, step, training_device
 from hyperviz.progress import Report, silent
-from hyperviz.models.recipes import HkgfRecipe
 
 _BATCH, _RATE = 32, 0.05
 
@@ -75,5 +70,3 @@ def pretrain(
             )
             report("pretraining, epochs", epoch + 1, epochs)
     return encoder.cpu(), history
-
-

@@ -41,8 +41,15 @@ MODELS: dict[str, Entry] = {
     "h2msda-euclidean": Entry("h2msda:H2MSDA", EvidenceRecipe(curvature=0), "h2msda in flat space"),
     "h2msda-short": Entry(_PAPER, recipes.H2msdaRecipe(), "H2MSDA's network on a short schedule"),
     "h2msda-paper": Entry(_PAPER, recipes.H2MSDA_PAPER, "H2MSDA on its published recipe"),
-    "hkgf-gcn": Entry("hkgf:HKGF", PretrainableRecipe(), "hyperbolic fusion by graph convolution", False),
-    "hkgf-gat": Entry("hkgf:HKGF", PretrainableRecipe(backbone="hkgat"), "hyperbolic fusion by graph attention", False),
+    "hkgf-gcn": Entry(
+        "hkgf:HKGF", PretrainableRecipe(), "hyperbolic fusion by graph convolution", False
+    ),
+    "hkgf-gat": Entry(
+        "hkgf:HKGF",
+        PretrainableRecipe(backbone="hkgat"),
+        "hyperbolic fusion by graph attention",
+        False,
+    ),
     "edge-ridge": _baseline("edge_ridge", Recipe(), "linear model of every connection"),
     "tangent-ridge": _baseline("tangent_ridge", Recipe(), "linear model of connectivity", True),
     "confounds": _baseline("confounds", Recipe(), "the covariates alone"),
@@ -51,7 +58,9 @@ MODELS: dict[str, Entry] = {
     "xgboost": _baseline("xgboost", recipes.TreeRecipe(), "gradient-boosted trees"),
     "combat": _baseline("combat", Recipe(), "linear model after ComBat"),
     "coral": _baseline("coral", recipes.SubspaceRecipe(), "linear model after CORAL"),
-    "tp-mida": _baseline("tp_mida", recipes.SubspaceRecipe(), "linear model of site-independent connectivity", True),
+    "tp-mida": _baseline(
+        "tp_mida", recipes.SubspaceRecipe(), "linear model of site-independent connectivity", True
+    ),
     "dann": _baseline("dann", recipes.AdversarialRecipe(), "site-adversarial network"),
     **{
         str(name): _baseline("graph_network", recipes.GraphNetworkRecipe(graph_layer=name), words)

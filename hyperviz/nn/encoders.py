@@ -67,7 +67,9 @@ class KernelConvolution(KernelLayer):
     torch.Size([8, 10, 64])
     """
 
-    def __init__(self, n_in: int, n_out: int, curvature: float = 0.001, cosine_weight: float = 0.01) -> None:
+    def __init__(
+        self, n_in: int, n_out: int, curvature: float = 0.001, cosine_weight: float = 0.01
+    ) -> None:
         super().__init__(n_in, n_out, curvature, cosine_weight)
         self.bias = nn.Parameter(torch.zeros(n_out))
 
@@ -86,7 +88,9 @@ class KernelAttention(KernelLayer):
     torch.Size([8, 10, 256])
     """
 
-    def __init__(self, n_in: int, heads: int = HEADS, curvature: float = 0.001, cosine_weight: float = 0.01) -> None:
+    def __init__(
+        self, n_in: int, heads: int = HEADS, curvature: float = 0.001, cosine_weight: float = 0.01
+    ) -> None:
         super().__init__(n_in, heads * WIDTH, curvature, cosine_weight)
         # A pair's score is a sum of a term for the node and a term for its neighbour.
         self.terms = nn.Parameter(torch.empty(heads, WIDTH, 2).uniform_(-0.3, 0.3))
@@ -132,11 +136,15 @@ class Encoder(nn.Module):
     GCN and GAT are the kernel layers without K and cosine.
     """
 
-    def __init__(self, n_in: int, backbone: str = "hkgcn", curvature: float = 0.001, cosine_weight: float = 0.01) -> None:
+    def __init__(
+        self,
+        n_in: int,
+        backbone: str = "hkgcn",
+        curvature: float = 0.001,
+        cosine_weight: float = 0.01,
+    ) -> None:
         super().__init__()
-        kernel = (
-            (curvature, cosine_weight) if backbone.startswith("hk") else (0, 0)
-        )
+        kernel = (curvature, cosine_weight) if backbone.startswith("hk") else (0, 0)
         self.first: nn.Module
         self.second: nn.Module
         if backbone.endswith("gat"):

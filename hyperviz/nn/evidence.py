@@ -38,7 +38,13 @@ class PositiveAttention(nn.Module):
 class EvidenceNetwork(nn.Module):
     """Attention weighs each pair of communities, and a scan lies at its communities' midpoint."""
 
-    def __init__(self, communities: int, curvature: float = 1, dropout: float = 0, prototype_mean: str = "gyromidpoint") -> None:
+    def __init__(
+        self,
+        communities: int,
+        curvature: float = 1,
+        dropout: float = 0,
+        prototype_mean: str = "gyromidpoint",
+    ) -> None:
         super().__init__()
         self.scale, self.rate = geometry.unit_scale(curvature), dropout
         self.prototype_mean = prototype_mean

@@ -32,15 +32,19 @@ class Stages(NamedTuple):
 class H2msdaNetwork(nn.Module):
     """Regions → communities → whole brain. Regions are sorted by community, `sizes` of each."""
 
-    def __init__(self, sizes: Sequence[int], curvature: float = 1, dropout: float = 0.3, community_scale: float = 1) -> None:
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        curvature: float = 1,
+        dropout: float = 0.3,
+        community_scale: float = 1,
+    ) -> None:
         super().__init__()
         self.community_scale = community_scale
         self.scale = geometry.unit_scale(curvature)
         linear = partial(HyperbolicLinear, curvature=curvature)
         self.region_layer = linear(sum(sizes), REGION_WIDTH, dropout)
-        self.convolution = CommunityConvolution(
-            sizes, REGION_WIDTH, KERNEL, dropout, curvature
-        )
+        self.convolution = CommunityConvolution(sizes, REGION_WIDTH, KERNEL, dropout, curvature)
         self.attention = SymmetricAttention(len(sizes))
         self.community_layer = linear(REGION_WIDTH, COMMUNITY_WIDTH, dropout)
         # A kernel as large as its input is a linear map.

@@ -63,7 +63,9 @@ class HkgfNetwork(nn.Module):
         self.prepare = partial(
             prepare_graph, neighbour_weight=neighbour_weight, attention=backbone.endswith("gat")
         )
-        encoder = partial(Encoder, backbone=backbone, curvature=curvature, cosine_weight=cosine_weight)
+        encoder = partial(
+            Encoder, backbone=backbone, curvature=curvature, cosine_weight=cosine_weight
+        )
         self.encoders = nn.ModuleDict({name: encoder(n) for name, n in widths.items()})
         fused = WIDTH * len(widths)
         self.fusion = encoder(fused) if coupling and len(widths) > 1 else None
@@ -76,9 +78,7 @@ class HkgfNetwork(nn.Module):
         self.classifier = nn.Linear(HEAD_WIDTH, 2)
 
     def _kernel(self, x: Tensor) -> Tensor:
-        return (
-            x * kernel_factor(x, self.curvature) if self.head == "hyperbolic" else x
-        )
+        return x * kernel_factor(x, self.curvature) if self.head == "hyperbolic" else x
 
     def forward(self, batch: ModalityGraphs) -> Stages:
         embeddings = {

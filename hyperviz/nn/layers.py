@@ -53,7 +53,12 @@ class CommunityConvolution(nn.Module):
     """
 
     def __init__(
-        self, sizes: Sequence[int], width: int, kernel: int = 15, dropout: float = 0, curvature: float = 1
+        self,
+        sizes: Sequence[int],
+        width: int,
+        kernel: int = 15,
+        dropout: float = 0,
+        curvature: float = 1,
     ) -> None:
         super().__init__()
         self.sizes, self.rate, self.scale = list(sizes), dropout, unit_scale(curvature)

@@ -90,7 +90,9 @@ def prototype_alignment(
     tensor(0.6000)
     """
     points = _lifted(torch.cat([source, target]), curvature)[0]
-    apart = prototype_gaps(points, torch.cat([source_labels, target_labels]), len(source), MEANS[mean])
+    apart = prototype_gaps(
+        points, torch.cat([source_labels, target_labels]), len(source), MEANS[mean]
+    )
     return (apart / unit_scale(curvature)).to(source.dtype)
 
 
@@ -124,7 +126,9 @@ class H2MSDALoss(nn.Module):
         self, logits: Tensor, labels: Tensor, stages: Sequence[Tensor], ramp: float = 1
     ) -> dict[str, Tensor]:
         n_source = len(labels)
-        loss = functional.cross_entropy(logits[:n_source], labels, label_smoothing=self.label_smoothing)
+        loss = functional.cross_entropy(
+            logits[:n_source], labels, label_smoothing=self.label_smoothing
+        )
         if n_source == len(logits):
             return {"classification": loss}
         lifted = [_lifted(stage, self.curvature) for stage in stages]

@@ -53,7 +53,9 @@ def keep_memory() -> None:
     torch.empty(31 << 20, dtype=torch.uint8)
 
 
-def make_optimizer(network: nn.Module, learning_rate: float, weight_decay: float = 0) -> torch.optim.Optimizer:
+def make_optimizer(
+    network: nn.Module, learning_rate: float, weight_decay: float = 0
+) -> torch.optim.Optimizer:
     keep_memory()
     return torch.optim.Adam(
         network.parameters(), learning_rate, weight_decay=weight_decay, fused=True

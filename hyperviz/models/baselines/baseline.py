@@ -54,7 +54,9 @@ class Baseline(ConnectomeClassifier[np.ndarray]):
             if name.endswith("random_state") and value is None
         ]
         classifier.set_params(**dict.fromkeys(unseeded, self._seed))
-        extras: dict[str, Any] = {"report": report} if has_fit_parameter(classifier, "report") else {}
+        extras: dict[str, Any] = (
+            {"report": report} if has_fit_parameter(classifier, "report") else {}
+        )
         if has_fit_parameter(classifier, "sites"):
             rows, labels = np.r_[rows, unlabelled], np.r_[labels, np.full(len(unlabelled), -1)]
             extras["sites"] = self._site_of_row[rows]

@@ -55,8 +55,14 @@ class Logistic(Linear):
         known = np.ma.masked_invalid(X)
         mean, spread = known.mean(axis=0).filled(0), known.std(axis=0).filled(0)
         scale = np.divide(1, spread, where=spread > 1e-9, out=np.zeros_like(spread))
-        fitted = LogisticRegression(class_weight="balanced").fit(((known - mean) * scale).filled(0), y)
-        self.arrays_ = {"mean": mean, "weights": fitted.coef_[0] * scale, "intercept": fitted.intercept_}
+        fitted = LogisticRegression(class_weight="balanced").fit(
+            ((known - mean) * scale).filled(0), y
+        )
+        self.arrays_ = {
+            "mean": mean,
+            "weights": fitted.coef_[0] * scale,
+            "intercept": fitted.intercept_,
+        }
         return self
 
     def decision_function(self, X: np.ndarray) -> np.ndarray:

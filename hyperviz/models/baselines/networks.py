@@ -45,7 +45,14 @@ def _trained(
     rows = map(torch.from_numpy, (np.flatnonzero(y >= 0), y[y >= 0], np.flatnonzero(y < 0)))
     with seeded(seed or 0):
         network = build()
-        train(network, lambda batch: [part[batch] for part in inputs], loss, *rows, **recipe.schedule, report=report)
+        train(
+            network,
+            lambda batch: [part[batch] for part in inputs],
+            loss,
+            *rows,
+            **recipe.schedule,
+            report=report,
+        )
     return weights_of(network)
 
 
@@ -133,7 +140,9 @@ class Adversarial(AdversarialRecipe, ClassifierMixin, BaseEstimator):
     def fit(self, X: np.ndarray, y: np.ndarray, sites: np.ndarray, report: Report = silent) -> Self:
         names, site = np.unique(sites, return_inverse=True)
 
-        def forward(network: nn.Module, batch: list[Tensor], ramp: float) -> tuple[Tensor, dict[str, Tensor]]:
+        def forward(
+            network: nn.Module, batch: list[Tensor], ramp: float
+        ) -> tuple[Tensor, dict[str, Tensor]]:
             assert isinstance(network, _AdversarialNetwork)
             code = network.encoder(batch[0])
             odds = network.label(code)[:, 0]
@@ -144,7 +153,9 @@ class Adversarial(AdversarialRecipe, ClassifierMixin, BaseEstimator):
 
         self.arrays_ = {"site_count": np.array([len(names)])}
         inputs = [_scaled(X), torch.from_numpy(site)]
-        self.arrays_ |= _trained(lambda: self._network(X), forward, inputs, y, self, self.random_state, report)
+        self.arrays_ |= _trained(
+            lambda: self._network(X), forward, inputs, y, self, self.random_state, report
+        )
         return self
 
     def decision_function(self, X: np.ndarray) -> np.ndarray:

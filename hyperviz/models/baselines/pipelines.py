@@ -10,7 +10,9 @@ from hyperviz.models.baselines import features, linear, trees
 from hyperviz.models.baselines.baseline import Baseline
 
 
-def baseline(recipe: recipes.Recipe, inputs: Any, classifier: Any, adapts: bool = False) -> Baseline:
+def baseline(
+    recipe: recipes.Recipe, inputs: Any, classifier: Any, adapts: bool = False
+) -> Baseline:
     return Baseline(
         pipeline=Pipeline([("features", inputs), ("classifier", classifier)]),
         adapts=adapts,
@@ -65,7 +67,9 @@ def tp_mida(recipe: recipes.SubspaceRecipe) -> Baseline:
 def dann(recipe: recipes.AdversarialRecipe) -> Baseline:
     from hyperviz.models.baselines.networks import Adversarial  # late, because it needs torch
 
-    return baseline(recipe, features.Edges(), Adversarial(**vars(recipe)), recipe.adversary_weight > 0)
+    return baseline(
+        recipe, features.Edges(), Adversarial(**vars(recipe)), recipe.adversary_weight > 0
+    )
 
 
 def graph_network(recipe: recipes.GraphNetworkRecipe) -> Baseline:
