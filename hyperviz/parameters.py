@@ -20,15 +20,7 @@ def parameter_values(namespace: Namespace, known: set[str], needs: str = "") -> 
     refuse_unknown(_misspelt(cells, namespace, known), known)
     values = _variables(namespace, known)
     namespace[_READ] = known, dict(values)
-    for name, passed in _passed(cells).items():
-        # papermill's cell follows the tagged one, so a default moved below it runs later.
-        if name in values and values[name] != passed:
-            if values[name] not in (None, Settings().flat().get(name)):
-                raise InputError(
-                    f"papermill passed {name} = {passed!r}, and a later cell sets it to "
-                    f"{values[name]!r}. Move that line to the cell tagged `parameters`."
-                )
-            values[name] = passed
+    values |= _passed_values(cells, values)
     if unset := [name for name in needs.split() if name not in values]:
         raise InputError(
             f"No cell above sets {listing(unset)}. Set each above this cell; None is the default."
@@ -72,19 +64,43 @@ def _literals(cell: ast.Module) -> dict[str, Any]:
     return values
 
 
-def _passed(cells: list[tuple[str, ast.Module]]) -> dict[str, Any]:
-    """Return what papermill injected: its heading, and then only values, without a comment."""
-    for source, cell in reversed(cells):
+def _injected(cells: list[tuple[str, ast.Module]]) -> dict[int, dict[str, Any]]:
+    """Return the cells that look like papermill's: its heading, and then only plain values."""
+    found = {}
+    for number, (source, cell) in enumerate(cells):
         lines = source.splitlines()
+        ends = (lines[(line.end_lineno or 1) - 1][line.end_col_offset :] for line in cell.body)
         if (
             source.startswith(_PAPERMILL)
             and len(_literals(cell)) == len(cell.body)
-            and not any(
-                "#" in lines[(n.end_lineno or 1) - 1][n.end_col_offset :] for n in cell.body
-            )
+            and not any(ends)
         ):
-            return _literals(cell)
-    return {}
+            found[number] = _literals(cell)
+    return found
+
+
+def _passed_values(cells: list[tuple[str, ast.Module]], values: Namespace) -> Namespace:
+    """Keep what papermill passed from being undone by a default that was moved below its cell.
+
+    Anyone can write its heading, so wherever it is unclear which cell is papermill's, this stops.
+    """
+    # A cell that was edited and run again counts once.
+    latest = {frozenset(own): (number, own) for number, own in _injected(cells).items()}.values()
+    defaults, kept = Settings().flat(), {}
+    for number, own in latest:
+        follows_a_tagged_cell = any(_literals(cell) for _, cell in cells[:number])
+        for name in own.keys() & values.keys():
+            if values[name] == own[name]:
+                continue
+            is_default = values[name] in (None, defaults.get(name))
+            if not (is_default and follows_a_tagged_cell and len(latest) == 1):
+                raise InputError(
+                    f"`{name}` is {own[name]!r} in a cell headed {_PAPERMILL.strip()}, as "
+                    f"papermill's is, and {values[name]!r} in a later one. Set it in the cell "
+                    "tagged `parameters` alone, and restart the kernel."
+                )
+            kept[name] = own[name]
+    return kept
 
 
 def _misspelt(
@@ -93,7 +109,7 @@ def _misspelt(
     """Return the values that nothing reads, but that were passed, or stand by or near a setting."""
     names = [node for _, cell in cells for node in ast.walk(cell) if isinstance(node, ast.Name)]
     read = {node.id for node in names if isinstance(node.ctx, ast.Load)}
-    suspects = _passed(cells)
+    suspects = {name: value for own in _injected(cells).values() for name, value in own.items()}
     for values in (_literals(cell) for _, cell in cells):
         for name, value in values.items():
             if values.keys() & known or difflib.get_close_matches(name.casefold(), known, 1, 0.8):

@@ -37,8 +37,9 @@ def test_only_a_commands_own_unchanged_output_is_replaced(command, folder):
     pd.read_csv("own.csv").assign(mine=1).to_csv("annotated.csv", index=False)
     (folder / "link.csv").symlink_to("participants.csv")
     (folder / "empty.csv").touch()
+    shutil.copy("edited.csv", "reviewed.csv")
     names = "participants", "run/predictions", "run/cohort", "edited", "annotated", "other", "link"
-    for file in (folder / f"{name}.csv" for name in (*names, "empty")):
+    for file in (folder / f"{name}.csv" for name in (*names, "empty", "reviewed")):
         before = file.read_bytes()
         with pytest.raises(SystemExit, match="It was left as it is"):
             write(str(file))

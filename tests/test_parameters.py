@@ -40,7 +40,9 @@ def test_comments_and_cells_change_nothing(cells):
         (['cohort = "demo"\npasses = 3'], "no setting `passes`"),
         (['cohort = "demo"', "# Parameters\npasses = 3\n"], "no setting `passes`"),
         (["epochs = 3"], "No cell above sets cohort"),
-        ([PASSED, 'cohort = "other.csv"'], "a later cell sets it to 'other.csv'"),
+        (["seed = 0", PASSED, 'cohort = "other.csv"'], "'other.csv' in a later one"),
+        (["seed = 0", PASSED, '# Parameters\ncohort = "demo"'], "'demo' in a later one"),
+        ([PASSED, 'cohort = "demo"'], "'demo' in a later one"),
     ],
 )
 def test_a_parameter_that_would_be_ignored_stops_the_notebook(cells, message):

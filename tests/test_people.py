@@ -44,6 +44,26 @@ def test_a_few_travellers_and_other_spellings_are_one_person_unless_they_contrad
             load(write_rows(tmp_path, [*rows[:row], rows[row] | change, *rows[row + 1 :]]))
 
 
+def test_ids_that_restart_in_each_class_or_name_scans_stop(tmp_path):
+    rows = Brains().people({"A": (10, 10)})
+    for column, message in ("participant_id", "share an ID"), ("subject_id", "one `subject_id`"):
+        with pytest.raises(InputError, match=message):
+            load(
+                write_rows(
+                    tmp_path, [row | {column: n % 10, "age": 30} for n, row in enumerate(rows)]
+                )
+            )
+    visits = [row | {"participant_id": n % 10, "session": n // 10} for n, row in enumerate(rows)]
+    assert counts(write_rows(tmp_path, visits)) == [10, 10]
+
+
+def test_an_empty_column_hides_no_usual_name_and_two_that_differ_stop(tmp_path):
+    rows = [row | {"site": "", "SITE_ID": row["site"]} for row in Brains().people(SITES)]
+    assert set(load(write_rows(tmp_path, rows))[0].sites) == set(SITES)
+    with pytest.raises(InputError, match="`site_id`, `centre` could each be it"):
+        load(write_rows(tmp_path, [row | {"centre": n % 2} for n, row in enumerate(rows)]))
+
+
 def test_scoring_follows_the_runs_rule_for_ids(tmp_path):
     rows, brains = numbered_per_site(), Brains(1)
     run = train(write_rows(tmp_path, rows), tmp_path / "run", id_scope="site", models="edge-ridge")
@@ -76,7 +96,11 @@ def test_twins_share_a_fold_and_a_new_relative_gets_that_folds_model(tmp_path):
 
 @pytest.mark.parametrize(
     ("families", "message"),
-    [(["0"] * 20 + [""] * 40, "too many to hold out"), (list(np.arange(60) % 20 // 2), "id_scope")],
+    [
+        (["x"] * 20 + [""] * 40, "too many for one"),
+        (["0"] * 8 + [""] * 52, "too many for one"),
+        (list(np.arange(60) % 20 // 2), "id_scope"),
+    ],
 )
 def test_a_placeholder_or_restarting_family_id_stops(families, message, tmp_path):
     rows = [row | {"family_id": f} for row, f in zip(Brains().people(SITES), families, strict=True)]
@@ -135,8 +159,10 @@ def test_the_usual_names_of_columns_give_the_same_cohort(names, tmp_path):
     ("columns", "cure"),
     [
         (["scanner"], "site"),
-        (["site_id", "centre"], "site"),
         (["zygosity"], "family_id"),
+        (["twin_set"], "family_id"),
+        (["university"], "site"),
+        (["patientage"], "age"),
         (["interview_age"], "age"),
         (["motion"], "mean_fd"),
     ],
@@ -144,6 +170,7 @@ def test_the_usual_names_of_columns_give_the_same_cohort(names, tmp_path):
 def test_a_column_that_may_matter_stops_the_reading_and_is_named(columns, cure, tmp_path):
     rows = [
         {"diagnosis": row["diagnosis"], "timeseries": row["timeseries"], "composite_score": n % 3}
+        | dict.fromkeys(["treatment_allocation", "siblings", "ctq_sexual_abuse"], n % 2)
         | {column: n % (2 + number) for number, column in enumerate(columns)}
         for n, row in enumerate(Brains().people({"A": (5, 5)}))
     ]

@@ -1,7 +1,8 @@
 """Real cohorts, from the folder that HYPERVIZ_DATA names."""
 
+import numpy as np
 import pytest
-from helpers import load, train
+from helpers import load, train, write_rows
 
 from hyperviz.scoring.scores import score_cohort
 
@@ -60,3 +61,12 @@ def test_another_pipelines_scans_get_no_call_and_another_sites_do(real_data, tmp
     assert adhd.table()["probability"].isna().sum() >= 175
     assert adhd.scored["note"].str.contains("unlike the training|trust none").all()
     assert score_cohort(run, {"cohort": abide, "sites": "USM"}).scored["unlike"].mean() < 0.05
+    files = sorted(abide.glob("dparsf/filt_global/USM*.1D"))[:20]
+    series, rng = [np.loadtxt(file) for file in files], np.random.default_rng(0)
+    swapped = [scan[:, [*np.arange(108) ^ 1, *range(108, 116)]] for scan in series]
+    half_noise = [
+        np.where(np.arange(116) % 4 < 2, scan, rng.normal(size=scan.shape)) for scan in series
+    ]
+    for scans in swapped, half_noise:
+        table = write_rows(tmp_path, [{"timeseries": scan} for scan in scans])
+        assert score_cohort(run, {"cohort": table}).scored["unlike"].mean() >= 0.9

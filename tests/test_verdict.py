@@ -68,10 +68,14 @@ def test_age_that_separates_the_classes_is_the_confound_that_it_is(tmp_path):
     assert "Age alone predicts the label" in str(verdict(run))
 
 
-def test_a_label_is_never_its_own_covariate(tmp_path):
+@pytest.mark.parametrize("label", ["sex", "gender"])
+def test_a_label_is_never_its_own_covariate(label, tmp_path):
     rows = Brains().people({"A": (30, 30)})
-    rows = [row | {"sex": "MF"[number % 2]} for number, row in enumerate(rows)]
-    run = trained(tmp_path, rows, "confounds", label="sex", positive="female")
+    rows = [
+        row | dict.fromkeys(["sex", label], ("male", "female")[number % 2])
+        for number, row in enumerate(rows)
+    ]
+    run = trained(tmp_path, rows, "confounds", label=label, positive="female")
     assert describe_model(run, "confounds") == "age alone"
     assert aucs(run)["confounds"] < 0.7
 
@@ -103,11 +107,22 @@ def test_the_risks_together_seldom_show_in_noise():
     assert np.mean(found) <= 0.07
 
 
-def test_at_one_site_a_risk_is_mann_and_whitneys_test():
-    people = roster(0).assign(site="A", sex="", flags="", mean_fd=np.nan)
+@pytest.mark.parametrize("link", ["opposite by site", "young and old", "unrecorded"])
+def test_age_is_found_however_it_is_linked_to_the_label(link):
+    people = roster(0).query("site != 'C'").assign(sex="")
+    patient, side = people["label"] == "a", np.where(people["site"] == "A", 1, -1)
+    shifts = {"opposite by site": side, "young and old": (-1) ** people.index, "unrecorded": np.nan}
+    people["age"] += np.where(patient & (people.index % 7 > 0), shifts[link], 0)
+    found = [risk.name for risk in risks.of_labels(people, "a") if risk.found]
+    assert found == ["lacking an age" if link == "unrecorded" else "age"]
+
+
+def test_at_one_site_a_shift_is_found_by_mann_and_whitneys_test():
+    people = roster(0).assign(site="all", sex="", flags="", mean_fd=np.nan)
+    people["age"] += 0.3 * (people["label"] == "a")
     ages = [people["age"][people["label"] == label] for label in "ab"]
     expected = mannwhitneyu(*ages, use_continuity=False).pvalue
-    assert risks.of_labels(people, "a")[0].p == pytest.approx(expected)
+    assert risks.of_labels(people, "a")[1].p == pytest.approx(2 * expected)
 
 
 @pytest.mark.parametrize(

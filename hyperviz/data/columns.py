@@ -26,26 +26,29 @@ NAMES = {
     "participant_id": Names(f"(src)?(participant|subject|subj|sub|person|patient){_ID}?|(pt|e)?id"),
     "site": Names(
         f"(scan|scanning|imaging|mri|acquisition|study)?(site|centre|center|institution){_ID}?",
-        r"(?<!po)(?<!vi)(?<!web)site|cent(re|er|ro)|zentrum|standort|scanner|hospital(?!i)|"
-        r"clinic(?!a)|institut|manufacturer|vendor|location|batch|data_?set|"
-        rf"^(cohort|study|source|lab|device|machine)_?{_ID}?$",
+        r"(?<!po)(?<!vi)(?<!web)site|cent(re|er|ro)|zentrum|standort|scanner|institut|universit|"
+        r"manufacturer|vendor|facility|batch|data_?set|device|"
+        r"^((scan|imaging|mri|source|data)_?)?(cohort|study|source|project|lab|machine|location|"
+        rf"hospital|clinic|city|country)_?{_ID}?$",
     ),
     "family_id": Names(
-        f"{_KIN}{_ID}|fam|family|twinpair|sibship|household|pedigree|fid",
-        rf"zygos|(?<![a-z])(twins?|siblings?|pair|kin|relatives?)$|(mother|father|parent)_?{_ID}",
+        f"{_KIN}{_ID}|fam|family|twinpair|sibship|pedigree|fid",
+        rf"zygos|^(twin|pair)$|(?<![a-z])({_KIN}|kin|kinship|mother|father|parent)_?(\w+_)?"
+        r"(id|idx|index|set|group|cluster)$",
     ),
     "session": Names(f"(session|ses|visit){_ID}?"),
     "age": Names(
         "(scanage|age(atscan|atmri)?)(in)?(y|yrs?|years?)?",
-        r"(?<![a-z])age(?![a-z])|^(age|alter|edad)(?!nt)",
+        r"(?<![a-z])(patient|subject|participant)?age(?![a-z])|^(age|alter|edad)(?!nt)",
         numeric=True,
     ),
     "sex": Names(
-        "(biological|pt)?(sex|gender)(atbirth|mf)?", r"sex|gender|geschlecht|^(is_?)?(fe)?male$"
+        "(biological|pt|patient)?(sex|gender)(atbirth|mf)?|mf",
+        r"sex(?!u)|gender|geschlecht|^(is_?)?(fe)?male$",
     ),
     "mean_fd": Names(
         "(func)?(mean|avg|average)?(fd|framewisedisplacement)(mean)?(power|jenkinson)?(mm)?",
-        r"(?<![a-z])(mean)?(fd|rms|(head)?motion)|displacement",
+        r"(?<![a-z])(m|mean)?(fd|rms|(head)?motion|movement)|displacement",
         numeric=True,
     ),
     "known_label": Names("knownlabel|labelknown"),
@@ -60,7 +63,7 @@ NAMES = {
 }
 
 
-def _is_usual(column: str, name: str) -> bool:
+def is_usual(column: str, name: str) -> bool:
     return bool(re.fullmatch(NAMES[name].usual, re.sub(r"[\W_]", "", column)))
 
 
@@ -69,7 +72,7 @@ def _is_possible(column: pd.Series, name: str) -> bool:
         return False
     values = column[blank_missing(column) != ""]
     if NAMES[name].numeric:
-        return values.nunique() > 1 and values.str.fullmatch(r"[\d.,]+").all()
+        return values.nunique() > 1 and values.str.fullmatch(r"[\d.,]+").mean() > 0.8
     return bool(1 < values.nunique() < len(values))
 
 
@@ -79,28 +82,52 @@ def read_people_table(path: Path, label: str) -> tuple[pd.DataFrame, list[Note]]
     A column that matters is never passed over in silence: a site that goes unread is a leak.
     """
     table = read_table(
-        path, "participant_id", or_else=lambda column: _is_usual(column, "participant_id")
+        path, "participant_id", or_else=lambda column: is_usual(column, "participant_id")
     )
     notes = []
-    others = [c for c in table if c not in (*NAMES, column_key(label)) and table[c].any()]
-    for name in (name for name in NAMES if name not in table):
-        usual = [column for column in others if _is_usual(column, name)]
-        if len({tuple(pd.factorize(table[column])[0]) for column in usual}) > 1:
+    filled = [column for column in table if blank_missing(table[column]).any()]
+    labels = table.get(column_key(label))
+    others = [c for c in filled if c not in NAMES and not table[c].equals(labels)]
+    for name in (name for name in NAMES if name not in filled):
+        usual = [c for c in others if is_usual(c, name) and _could_hold(table[c], name)]
+        if name != "session" and len({tuple(pd.factorize(table[c])[0]) for c in usual}) > 1:
             raise InputError(
                 f"{path} has no `{name}` column, and {_quoted(usual)} could each be it. Rename the "
                 f"right one to `{name}`."
             )
+        possible = [column for column in others if _is_possible(table[column], name)]
         if usual:
             table[name] = table[usual[0]]
             notes.append(Note(f"The column `{usual[0]}` was read as `{name}`"))
-        elif possible := [column for column in others if _is_possible(table[column], name)]:
+        elif possible and name not in table:
             raise InputError(
                 f"{path} has no `{name}` column, but has {_quoted(possible)}. If that is it, "
                 f"rename it to `{name}`. If not, add an empty column called `{name}`."
             )
     if "participant_id" not in table:
         raise InputError(f"{path} has no IDs. Put them in a column called `participant_id`.")
+    for column in (column for column in others if is_usual(column, "participant_id")):
+        _refuse_ids_of_scans(table, column, path)
     return table, notes
+
+
+def _could_hold(column: pd.Series, name: str) -> bool:
+    """`family` may be a history of the illness, and `FD` a test's score."""
+    if name == "mean_fd":
+        return not pd.to_numeric(column, errors="coerce").median() > 5
+    return (
+        name != "family_id" or not column.str.casefold().isin(["yes", "no", "true", "false"]).any()
+    )
+
+
+def _refuse_ids_of_scans(table: pd.DataFrame, other: str, path: Path) -> None:
+    rows = table[blank_missing(table[other]) != ""]
+    ids = rows.groupby([other, *["site"] * ("site" in table)])["participant_id"].nunique()
+    if len(ids) > 2 and ids.max() > 1:
+        raise InputError(
+            f"{path}: rows with one `{other}` have several values of `participant_id`. If they are "
+            f"one person's scans, put `{other}` in its place. If not, rename `{other}`."
+        )
 
 
 def _quoted(columns: list[str]) -> str:

@@ -13,11 +13,14 @@ COPY_RATIO = 0.25
 _EDGES, _BLOCK, _NEIGHBOURS = 2048, 1024, 6
 
 
+def sampled_pairs(regions: int) -> np.ndarray:
+    """Return the (2, edges) ends of a few thousand connections, spread evenly over the matrix."""
+    pairs = np.array(np.triu_indices(regions, 1))
+    return pairs[:, :: max(1, pairs.shape[1] // _EDGES)]
+
+
 def sample_edges(matrices: np.ndarray) -> np.ndarray:
-    """Return (scans, edges): a few thousand connections, spread evenly over the matrix."""
-    rows, columns = np.triu_indices(matrices.shape[1], 1)
-    stride = max(1, len(rows) // _EDGES)
-    return matrices[:, rows[::stride], columns[::stride]]
+    return matrices[:, *sampled_pairs(matrices.shape[1])]
 
 
 def _nearest(

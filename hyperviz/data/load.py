@@ -8,6 +8,7 @@ import pandas as pd
 
 from hyperviz.data import sidecars
 from hyperviz.data.cohort import SAME_RECORDING, Cohort
+from hyperviz.data.columns import is_usual
 from hyperviz.data.labels import name_classes, read_labels
 from hyperviz.data.layout import Layout, find_layout
 from hyperviz.data.limits import check_cohort_size
@@ -125,6 +126,9 @@ def read_cohort(
     notes = source.notes + [
         Note(f"{repair} ({len(names)})", listing(names, 3)) for repair, names in repairs.items()
     ]
+    read = {"confounds", *(name for kind in layout.modalities for name in layout.columns(kind))}
+    if unread := [name for name in files if name not in read and files[name].any()]:
+        notes.append(Note(f"The model has no use for {listing(unread)}, so those were not opened"))
     return cohort, Roster(people.join(carried), source.name, source.simulated, notes)
 
 
@@ -133,10 +137,11 @@ def _choose(
 ) -> pd.DataFrame:
     """Return the roster's rows, with the reasons to leave out that need no file to be opened."""
     label = column_key(settings.label)
-    if unknown := [name for name in settings.keep_columns if column_key(name) not in table]:
+    keepable = table.columns.drop([*FILE_COLUMNS, "confounds"], errors="ignore")
+    if unknown := [name for name in settings.keep_columns if column_key(name) not in keepable]:
         raise InputError(
             f"{source.name} has no `{unknown[0]}` column to keep. Choose `keep_columns` from "
-            f"{listing(table.columns, 40)}."
+            f"{listing(keepable, 40)}."
         )
     unlabelled = not need_labels and label not in table
     people = table[_COLUMNS].assign(
@@ -145,8 +150,9 @@ def _choose(
         family_id=table.get("family_id", ""),
     )
     people["known_label"] &= people["label"] != ""
-    if label in _COVARIATES:  # as a covariate, it would hand every held-out label to a model
-        people[label] = _COVARIATES[label]
+    for name, blank in _COVARIATES.items():
+        if is_usual(label, name):  # as a covariate, it would hand every held-out label to a model
+            people[name] = blank
     people = people.assign(
         left_out="", detail="", time_points=0, amplitude=np.nan, flags="", diagonal=""
     )

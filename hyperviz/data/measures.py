@@ -86,6 +86,8 @@ class ScanFile:
                 "the run read none like it. Say which with --set fisher_z=true or false, or put 1 "
                 "on the diagonal of correlations."
             )
+        if diagonal == BLANK and not fisher_z:
+            self.note("Matrices with a blank diagonal were taken for correlations, not Fisher z")
         if fisher_z:
             self.note("Fisher z matrices were turned into correlations")
             matrix = np.tanh(matrix)

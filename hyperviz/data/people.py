@@ -61,14 +61,26 @@ def doubts_about_ids(
     person = rows.mask(rows == "").groupby(id_keys(rows, "participant_id", scope))
     spelt_apart = (person["participant_id"].nunique() > 1) & (person["label"].nunique() > 1)
     unsure = _both_sexes(rows, id_keys(rows, "participant_id", scope)) | spelt_apart
+    if earlier is None:
+        unsure |= _at_one_visit(rows, id_keys(rows, "participant_id", scope))
     names = person["participant_id"].unique()[unsure & person["new"].any()]
     if names.empty:
         return []
     return [
-        f"Scans that differ in sex or label share an ID: {listing(map(' and '.join, names), 5)}. "
+        f"Scans that differ in sex, age or label share an ID: "
+        f"{listing(map(' and '.join, names), 5)}. "
         "Give different people IDs that differ in more than case, `sub-` or leading zeros, or "
-        "correct the rows."
+        "one person's scans a `session` each, or correct the rows."
     ]
+
+
+def _at_one_visit(rows: pd.DataFrame, keys: pd.Series) -> pd.Series:
+    """Find IDs with two ages at one visit, or with both labels if every repeated ID has both."""
+    visit = rows.mask(rows == "").groupby([keys, rows["site"], rows["session"]])
+    both = (visit["label"].nunique() > 1)[visit.size() > 1]
+    odd = visit["age"].max() - visit["age"].min() > _YEARS_APART
+    odd[both.index] |= len(both) > 2 and both.all()
+    return odd.groupby(level=0).any()
 
 
 def _both_sexes(rows: pd.DataFrame, keys: pd.Series) -> pd.Series:
@@ -100,11 +112,16 @@ def _across_sites(rows: pd.DataFrame, column: str) -> str:
 def doubts_about_families(scans: pd.DataFrame) -> list[str]:
     """Say if a placeholder or a shared file has made much of a cohort into one family."""
     sizes = scans.groupby("family")["participant_id"].nunique()
-    if sizes.empty or sizes.max() <= max(10, sizes.sum() / 4):
+    if len(scans) < 2:
         return []
     members = scans[scans["family"] == sizes.idxmax()]
+    # PLINK's 0 means no known family, but 0 may also be the first of a count.
+    is_zero = (id_keys(members, "family_id", None) == "0").all()
+    most = max(4, sizes.drop(sizes.idxmax()).max()) if is_zero else max(10, sizes.sum() / 4)
+    if sizes.max() <= most:
+        return []
     return [
-        f"{sizes.max()} IDs share a `family_id` or a scan's file, too many to hold out together: "
+        f"{sizes.max()} IDs share a `family_id` or a scan's file, too many for one family: "
         f"{listing(members['participant_id'].unique(), 5)}. Leave `family_id` empty for people "
         "without a relative here, and give each person their own files."
     ]

@@ -110,7 +110,7 @@ def warnings(used: pd.DataFrame) -> list[Note]:
             "statistics. Pooled ones are used"
         ): len(small),
         Note(f"Scans that share a recording ({copies}) stay on one side of every split"): copies,
-        Note(f"Scans unlike the rest ({unlike}) get no call"): unlike,
+        Note(f"Scans unlike the rest ({unlike}) are inconclusive, whatever their score"): unlike,
     }
     return [note for note, applies in notes.items() if applies]
 
@@ -157,6 +157,9 @@ def _covariates(scans: pd.DataFrame) -> Iterator[tuple[str, str, pd.Series]]:
         (sex == commonest).astype(float).where(sex.notna()),
     )
     yield "head motion", "it is {}", scans["mean_fd"]
+    for name, values in {"an age": scans["age"], "a sex": sex, "motion": scans["mean_fd"]}.items():
+        if 0 < values.isna().sum() < len(values):
+            yield f"lacking {name}", "its rate is {}", values.isna().astype(float)
     gaps = {f"lacking {MODALITY_NAMES[name]}": flag for name, flag in LACKING.items()}
     for name, flag in (gaps | {"lacking regions": f"{NO_SIGNAL}|{NO_FEATURES}"}).items():
         # "no ASL" is not the beginning of "no ASL features in".
@@ -189,16 +192,41 @@ def _site(sites: pd.Series, is_positive: pd.Series, positive: str) -> list[Risk]
 def _covariate(
     name: str, how: str, values: pd.Series, is_positive: pd.Series, sites: pd.Series, positive: str
 ) -> Risk | None:
-    """Van Elteren's rank test, which compares the classes within sites as the AUC does."""
+    """Test within sites for a shift, for opposite shifts at different sites, and for a spread."""
     known = values.notna()
-    by_site, of_class = values[known].groupby(sites[known]), is_positive[known]
-    size = by_site.transform("size")
-    ranks = (by_site.rank() - (size + 1) / 2) / size
-    share = of_class.groupby(sites[known]).transform("mean")
-    if not (pairs := (share * (1 - share)).sum()):
+    values, is_positive, sites = values[known], is_positive[known], sites[known]
+    lead, variance, pairs = _rank_sums(values, is_positive, sites)
+    if not pairs.sum():
         return None
-    spread = np.sqrt((share * (1 - share) * size / (size - 1).clip(lower=1) * ranks**2).sum())
-    lead = ranks[of_class].sum()
-    direction = how.format("higher" if lead > 0 else "lower")
-    evidence = f"{direction} in “{positive}”, with an AUC of {0.5 + abs(lead) / pairs:.2f}"
-    return Risk(name, 2 * ndtr(-abs(lead) / spread) if spread else 1, evidence)
+    direction = how.format("higher" if lead.sum() > 0 else "lower")
+    auc = 0.5 + abs(lead.sum()) / pairs.sum()
+    tests = {f"{direction} in “{positive}”, with an AUC of {auc:.2f}": _two_sided(lead, variance)}
+    if (varied := variance > 0).sum() > 1:
+        statistic = (lead[varied] ** 2 / variance[varied]).sum()
+        tests["it differs between the classes, in ways that vary by site"] = chdtrc(
+            varied.sum(), statistic
+        )
+    if values.nunique() > 2:
+        apart = (values - values.groupby(sites).transform("mean")).abs()
+        tests["it is more spread out in one class"] = _two_sided(
+            *_rank_sums(apart, is_positive, sites)[:2]
+        )
+    shift, best = next(iter(tests)), min(tests, key=tests.__getitem__)
+    return Risk(name, tests[best] * len(tests), shift if tests[shift] < CHANCE / 10 else best)
+
+
+def _rank_sums(
+    values: pd.Series, is_positive: pd.Series, sites: pd.Series
+) -> tuple[pd.Series, ...]:
+    """Return each site's term of van Elteren's statistic, its variance, and its weight."""
+    size = values.groupby(sites).transform("size")
+    ranks = (values.groupby(sites).rank() - (size + 1) / 2) / size
+    share = is_positive.groupby(sites).transform("mean")
+    variance = share * (1 - share) * size / (size - 1).clip(lower=1) * ranks**2
+    return tuple(
+        of.groupby(sites).sum() for of in (ranks * is_positive, variance, share * (1 - share))
+    )
+
+
+def _two_sided(lead: pd.Series, variance: pd.Series) -> float:
+    return float(2 * ndtr(-abs(lead.sum()) / np.sqrt(variance.sum()))) if variance.sum() else 1

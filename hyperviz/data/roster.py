@@ -59,7 +59,8 @@ class Roster:
         who = ["participant_id", "session", "site", "detail"]
         table.loc[table["left_out"] != "", table.columns.drop([*who, "left_out"])] = None
         table.loc[table["left_out"].isin([SITE_NOT_CHOSEN, CLASS_NOT_CHOSEN]), who] = None
-        return table.fillna({"known_label": False, "time_points": 0})
+        numbers = dict.fromkeys(["scan", "person", "family", "time_points"], "Int64")
+        return table.fillna({"known_label": False, "time_points": 0}).astype(numbers)
 
     def by_site(self) -> pd.DataFrame:
         """Return each site's count of each class, with its typical age, motion and scan length."""

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hyperviz.data.cohort import MEASURES, MIN_SITE_SCANS, MODALITY_NAMES, STRUCTURAL, Cohort
-from hyperviz.data.duplicates import copy_distance, sample_edges
+from hyperviz.data.duplicates import copy_distance, sample_edges, sampled_pairs
 
 UNLIKE = "unlike the training scans"
 # A stranger lies this many robust standard deviations out, and beyond all but 1% of the cohort.
@@ -52,7 +52,14 @@ def unlike_marks(scans: Cohort, remembered: Mapping[str, np.ndarray] | None = No
     strange: list[list[str]] = [[] for _ in range(len(scans))]
     for measure, (rows, sketches) in sketches_of(scans).items():
         cohort = sketches if remembered is None else remembered[f"{measure}.sketches"]
-        for row in rows[_are_strange(sketches, cohort, zeros_count=measure in STRUCTURAL)]:
+        if len(cohort) < MIN_SITE_SCANS:
+            continue
+        odd = _are_strange(sketches, cohort, zeros_count=measure in STRUCTURAL)
+        if measure == "pearson":
+            mean = scans.store[measure].mean(axis=0) if remembered is None else remembered["mean"]
+            odd |= _have_junk_regions(sketches, cohort, len(mean))
+            odd |= _are_mirrored(sketches, cohort, mean, scans.regions[["x", "y", "z"]].to_numpy())
+        for row in rows[odd]:
             strange[row].append(MODALITY_NAMES[MEASURES[measure]])
     return [f"{UNLIKE} in {' and '.join(dict.fromkeys(own))}" if own else "" for own in strange]
 
@@ -63,8 +70,6 @@ def unlike_flag(flags: pd.Series) -> pd.Series:
 
 
 def _are_strange(sketches: np.ndarray, cohort: np.ndarray, zeros_count: bool) -> np.ndarray:
-    if len(cohort) < MIN_SITE_SCANS:
-        return np.zeros(len(sketches), bool)
     points = cohort.astype(np.float32)
     measured = (points != 0) | zeros_count
     total, counts = points.sum(axis=0), measured.sum(axis=0, dtype=np.float32)
@@ -75,13 +80,51 @@ def _are_strange(sketches: np.ndarray, cohort: np.ndarray, zeros_count: bool) ->
     middle = np.median(own, axis=0)
     # In a very even cohort any trifle lies far out, so the difference must also be material.
     material = [middle[0] / 2, abs(middle[1]) / 5, 0.025]
-    reach = np.maximum(STRANGE * 1.4826 * np.median(np.abs(own - middle), axis=0), material)
+    reach = np.maximum(STRANGE * _spread(own), material)
     # A few sites may differ from the rest, but junk in a cohort must not make junk look usual.
     rare = np.minimum(np.quantile(own, 0.99, axis=0), [np.inf, middle[1] / 2, np.inf])
     if sketches is not cohort:
         points = sketches.astype(np.float32)
         own = _oddness(points, total / np.maximum(counts, 1), (points != 0) | zeros_count)
     return np.asarray((own > np.maximum(middle + reach, rare)).any(axis=1))
+
+
+def _spread(values: np.ndarray) -> np.ndarray:
+    return np.asarray(1.4826 * np.median(np.abs(values - np.median(values, axis=0)), axis=0))
+
+
+def _have_junk_regions(sketches: np.ndarray, cohort: np.ndarray, regions: int) -> np.ndarray:
+    """Whether a sixth of a scan's regions have next to none of their usual connections."""
+    ends = np.eye(regions, dtype=np.float32)[sampled_pairs(regions)].sum(axis=0)
+    mean = cohort.mean(axis=0, dtype=np.float32)
+
+    def likeness(points: np.ndarray) -> np.ndarray:
+        points = points.astype(np.float32)
+        sizes = np.sqrt((points**2 @ ends) * (mean**2 * (points != 0) @ ends))
+        cosines = np.divide(points * mean @ ends, sizes, out=np.ones_like(sizes), where=sizes > 0)
+        return np.asarray(np.quantile(cosines, 0.15, axis=1))
+
+    own = likeness(cohort[:: 1 + len(cohort) // 2000])
+    # A mean of few or structureless scans resembles only those that are in it.
+    if np.median(own) < 2 / np.sqrt(len(cohort)):
+        return np.zeros(len(sketches), bool)
+    return np.asarray(
+        likeness(sketches) < min(np.median(own) / 3, np.median(own) - 3 * _spread(own))
+    )
+
+
+def _are_mirrored(
+    sketches: np.ndarray, cohort: np.ndarray, mean: np.ndarray, centres: np.ndarray
+) -> np.ndarray:
+    """Whether a scan has left and right swapped, which hardly shows in any distance."""
+    if np.isnan(centres).any():
+        return np.zeros(len(sketches), bool)
+    opposite = np.linalg.norm(centres[:, None] * [-1, 1, 1] - centres, axis=2).argmin(axis=1)
+    turn = sample_edges((mean[np.ix_(opposite, opposite)] - mean)[None])[0].astype(np.float32)
+    usual = cohort.mean(axis=0, dtype=np.float32)
+    # 0 for the usual scan, and 1 for its mirror image.
+    own, new = ((x - usual) * (x != 0) @ turn / max(turn @ turn, 1e-12) for x in (cohort, sketches))
+    return np.asarray(new > max(0.5, STRANGE * float(_spread(own))))
 
 
 def _oddness(points: np.ndarray, mean: np.ndarray, measured: np.ndarray) -> np.ndarray:

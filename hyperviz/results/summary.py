@@ -115,8 +115,9 @@ def verdict(run: Run, model: str | None = None) -> Verdict:
     )
     if guessing.is_warning:
         headline += " That is no finding."
-    elif confounds.is_warning and any(risk.found and risk.name != risks.SITE for risk in tested):
-        headline += " Something other than the condition could explain that."
+    elif any(risk.found and risk.name != risks.SITE for risk in tested):
+        how = "that" if confounds.is_warning else "some or all of that"
+        headline += f" Something other than the condition could explain {how}."
     rest = [*answers, answer.firm_calls(own), *answer.about_the_scans(run)]
     return Verdict(headline, [guessing, confounds, linear, *rest])
 

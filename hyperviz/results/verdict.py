@@ -46,10 +46,8 @@ def beats_guessing(row: pd.Series) -> Answer:
     """Answer from a model's overall row of metrics.csv."""
     question = "Better than guessing?"
     if row["auc_low"] > 0.5:
-        still = (
-            "but too often wrong to judge one person" if row["auc"] < 0.8 else "though not perfect"
-        )
-        return Answer(question, f"Yes, {still}.", False)
+        weak = ", but too often wrong to judge one person" * bool(row["auc"] < 0.8)
+        return Answer(question, f"Yes{weak}.", False)
     how = "is worse than" if row["auc_high"] < 0.5 else "cannot be told from"
     return Answer(question, f"No: it {how} guessing, which gets 50.", True)
 

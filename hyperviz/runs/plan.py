@@ -162,7 +162,8 @@ def claim_folder(folder: Path, manifest: str, key: str) -> None:
             folder.chmod(0o700)
     except OSError as error:
         raise InputError(
-            f"{folder} cannot hold a run ({error.strerror}). Choose another --out."
+            f"{folder} cannot hold a run ({error.strerror}). Choose a new folder of your own for "
+            "--out."
         ) from error
     if others and not (manifest in others and key in read_json(folder / manifest)):
         raise InputError(

@@ -1,14 +1,12 @@
 """Where a table may be written: never over a file that is not its own, unchanged, earlier self."""
 
 import hashlib
-from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 
 from hyperviz.errors import InputError
-from hyperviz.files import write_csv, write_text
-from hyperviz.runs.folder import MANIFEST
+from hyperviz.files import to_csv, write_text
 
 
 def output_file(name: str | Path) -> Path:
@@ -18,22 +16,20 @@ def output_file(name: str | Path) -> Path:
     return path
 
 
-def refuse_to_replace(path: Path, columns: Iterable[str], telltale: str) -> None:
-    """Stop, unless `path` is free or holds a table like this one, with its `telltale` column.
+def refuse_to_replace(path: Path, telltale: str, text: str | None = None) -> None:
+    """Stop, unless `path` is free or holds this command's table, which has a `telltale` column.
 
-    A receipt shows whether it was edited. A table that was moved has none, and is taken for its
-    own if it lies outside any run and has no other columns.
+    A receipt shows that it is unedited. Without one, it must hold the very `text` to be written.
     """
     if not path.exists():
         return
     with path.open("rb") as file:
-        header = set(file.readline(2**20).decode(errors="replace").rstrip("\n").split(","))
-    if _receipt(path).is_file():
+        is_own = telltale.encode() in file.readline(2**20).split(b",")
+    if is_own and _receipt(path).is_file():
         is_own = _receipt(path).read_bytes() == _digest(path).encode()
-    else:
-        in_run = any((folder / MANIFEST).is_file() for folder in path.resolve().parents)
-        is_own = header <= set(columns) and not in_run
-    if not (is_own and telltale in header):
+    elif is_own and text is not None:
+        is_own = path.read_bytes() == text.encode()
+    if not is_own:
         raise InputError(
             f"{path} exists, and is not this command's own output, unchanged. It was left as it "
             "is: choose another --out, or delete it."
@@ -41,8 +37,8 @@ def refuse_to_replace(path: Path, columns: Iterable[str], telltale: str) -> None
 
 
 def save_table(path: Path, table: pd.DataFrame, telltale: str) -> None:
-    refuse_to_replace(path, table.columns, telltale)
-    write_csv(path, table)
+    refuse_to_replace(path, telltale, text := to_csv(table))
+    write_text(path, text)
     write_text(_receipt(path), _digest(path))
 
 

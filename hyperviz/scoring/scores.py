@@ -170,7 +170,7 @@ class Scores:
 
 def scores_file(name: str) -> Path:
     """Return where scores may go, or stop before any work is done."""
-    refuse_to_replace(path := output_file(name), COLUMNS, "refused")
+    refuse_to_replace(path := output_file(name), "refused")
     return path
 
 
