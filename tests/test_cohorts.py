@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from helpers import load, write_cohort
 
-from hyperviz.data.series import read_grid
+from hyperviz.data.formats import read_array
 from hyperviz.errors import InputError
 
 
@@ -45,9 +45,9 @@ def test_files_as_people_save_them_give_the_same_cohort(change, table):
 def test_transposed_reordered_and_npy_series_give_the_same_cohort(table):
     clean = load(table)[0].fingerprint()
     first, second, third = (table.with_name(f"{n}.tsv") for n in range(3))
-    np.savetxt(first, read_grid(first).values.T)
+    np.savetxt(first, read_array(first).values.T)
     pd.read_csv(second, sep="\t").iloc[:, ::-1].to_csv(second)
-    np.save(third.with_suffix(".npy"), read_grid(third).values)
+    np.save(third.with_suffix(".npy"), read_array(third).values)
     rewrite(table, lambda text: text.replace(",2.tsv", ",2.npy"))
     assert load(table)[0].fingerprint() == clean
 
@@ -56,8 +56,8 @@ def test_faulty_scans_are_left_out_or_flagged_by_name(table):
     files = [table.with_name(f"{n}.tsv") for n in range(7)]
     rewrite(files[0], lambda text: text[:-40])
     files[1].unlink()
-    np.savetxt(files[2], read_grid(files[2]).values[:, :9])
-    np.savetxt(files[3], read_grid(files[3]).values * (np.arange(12) != 1))
+    np.savetxt(files[2], read_array(files[2]).values[:, :9])
+    np.savetxt(files[3], read_array(files[3]).values * (np.arange(12) != 1))
     files[5].write_text(files[4].read_text())
     rewrite(table, lambda text: text.replace(",6.tsv", ","))
     scans, roster = load(table)

@@ -8,8 +8,8 @@ import pytest
 from helpers import load
 from scipy.io import savemat
 
-from hyperviz.data.abide import PHENOTYPES
 from hyperviz.data.atlas import load_atlas
+from hyperviz.data.layouts.abide import PHENOTYPES
 from hyperviz.errors import InputError
 
 NAMES = [f"LH_Vis_{number}" for number in range(1, 11)]

@@ -15,10 +15,10 @@ from helpers import command, load
 from scipy.io import savemat
 from scipy.sparse import csc_array
 
+from hyperviz.data.formats import read_array
 from hyperviz.data.limits import check_cohort_size
 from hyperviz.data.load import load_cohort
 from hyperviz.data.options import CohortOptions
-from hyperviz.data.series import read_grid
 from hyperviz.errors import InputError
 from hyperviz.runs.reference import summarize_cohort
 
@@ -262,7 +262,7 @@ def test_the_limits_admit_what_they_state(tmp_path):
         with pytest.raises(InputError, match="hyperviz takes"):
             check_cohort_size("cohort", scans, regions)
     np.savetxt(tmp_path / "long.txt", np.random.default_rng(0).normal(size=(10_000, 8)))
-    assert read_grid(tmp_path / "long.txt").values.shape == (10_000, 8)
+    assert read_array(tmp_path / "long.txt").values.shape == (10_000, 8)
 
 
 def many_rows(folder):

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hyperviz.data.images import LabelImage, is_image
-from hyperviz.data.series import Grid, Names
-from hyperviz.data.text import as_numbers, column_key, read_table
+from hyperviz.data.formats.array import NamedArray, Names
+from hyperviz.data.formats.nifti import LabelImage, is_image
+from hyperviz.data.formats.text import as_numbers, column_key, read_table
 from hyperviz.errors import InputError, listing
 
 AAL116 = "aal116"
@@ -70,24 +70,24 @@ def _regions(names: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame({"code": names, "name": names, **dict.fromkeys(AXES, np.nan)})
 
 
-def infer_atlas(sample: Sequence[Grid]) -> pd.DataFrame:
+def infer_atlas(sample: Sequence[NamedArray]) -> pd.DataFrame:
     """Return the regions that most of the sampled files share.
 
     A count of 116 alone is not taken for AAL: other atlases have 116 regions too.
     """
     # Rows that are named, under columns that are not, are the regions.
     sample = [
-        grid.transposed()
-        if grid.rows and not _only_counts(grid.rows) and _only_counts(grid.header or ("0",))
-        else grid
-        for grid in sample
+        array.transposed()
+        if array.rows and not _only_counts(array.rows) and _only_counts(array.header or ("0",))
+        else array
+        for array in sample
     ]
     # One stray file's header does not outvote the shape of the rest.
-    sizes = Counter(size for grid in sample for size in set(grid.values.shape))
+    sizes = Counter(size for array in sample for size in set(array.values.shape))
     headers = Counter(
-        grid.header
-        for grid in sample
-        if grid.header and 2 * sizes[len(grid.header)] >= sizes.most_common(1)[0][1]
+        array.header
+        for array in sample
+        if array.header and 2 * sizes[len(array.header)] >= sizes.most_common(1)[0][1]
     )
     if headers:
         header = headers.most_common(1)[0][0]

@@ -7,14 +7,13 @@ import pandas as pd
 
 from hyperviz.data import risks
 from hyperviz.data.cohort import MODALITY_NAMES, NO_FEATURES, NO_SIGNAL, SAME_RECORDING, Cohort
+from hyperviz.data.formats.text import column_key
 from hyperviz.data.labels import read_labels
-from hyperviz.data.load import read_cohort, with_classes
+from hyperviz.data.load import assemble_cohort, list_cohort, with_classes
 from hyperviz.data.options import CohortOptions
+from hyperviz.data.outliers import UNLIKE
 from hyperviz.data.roster import SIMULATED, Roster
 from hyperviz.data.selection import CHOICES, NO_FILE, NO_SERIES, TWICE
-from hyperviz.data.sketches import UNLIKE
-from hyperviz.data.sources import list_cohort
-from hyperviz.data.text import column_key
 from hyperviz.errors import InputError, listing
 from hyperviz.progress import Report, silent
 
@@ -75,7 +74,7 @@ def check_cohort(options: CohortOptions, report: Report = silent) -> Checkup:
     source = list_cohort(options, report)
     faults = source.faults
     try:
-        scans, roster = read_cohort(source, options, report)
+        scans, roster = assemble_cohort(source, options, report)
     except InputError as error:
         raise InputError("\n".join([*faults, str(error)])) from error
     if not len(scans):

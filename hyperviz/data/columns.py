@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from hyperviz.data.formats.text import blank_missing, column_key, read_table
 from hyperviz.data.roster import Note
-from hyperviz.data.text import blank_missing, column_key, read_table
 from hyperviz.errors import InputError, listing
 
 

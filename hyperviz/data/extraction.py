@@ -1,19 +1,25 @@
-"""Regional series from a preprocessed BOLD image, by nilearn's masker and signal cleaning."""
+"""From an image to its regions: BOLD series by nilearn, and blood-flow radiomics by Nyxus."""
 
 import re
 import warnings
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from hyperviz.data.correlation import present_regions
-from hyperviz.data.images import Image, LabelImage, read_image
+from hyperviz.data.formats import read_array
+from hyperviz.data.formats.array import NamedArray
+from hyperviz.data.formats.nifti import Image, LabelImage, read_image
+from hyperviz.data.layouts.sidecars import DISPLACEMENT, displacement, json_beside, read_sidecar
 from hyperviz.data.options import CohortOptions
-from hyperviz.data.series import Grid, read_grid
-from hyperviz.data.sidecars import DISPLACEMENT, displacement, json_beside, read_sidecar
 from hyperviz.errors import InputError
 
 _FMRIPREP = re.compile(r".*_desc-confounds_(timeseries|regressors)\.tsv")
+# Intensity and texture. Shape is left out: in a template's space everyone's is the atlas's.
+RADIOMICS = ["ALL_INTENSITY", "GLCM", "GLRLM", "GLSZM", "GLDM", "NGTDM"]
+MIN_VOXELS = 8
+LEVELS = 4096
 
 
 def extract_series(
@@ -22,7 +28,7 @@ def extract_series(
     atlas: LabelImage,
     options: CohortOptions,
     trained_at: float | None = None,
-) -> Grid:
+) -> NamedArray:
     """Return (time, regions), filtered, with the confounds regressed out and volumes dropped.
 
     `trained_at` is the repetition time that a run was given for its own images.
@@ -60,7 +66,7 @@ def extract_series(
         raise InputError(
             f"{path} cannot be filtered ({error}). Change `high_pass` or `low_pass`."
         ) from error
-    return Grid(cleaned * present, atlas.names)
+    return NamedArray(cleaned * present, atlas.names)
 
 
 def _region_means(image: Image, atlas: LabelImage, path: Path) -> np.ndarray:
@@ -92,7 +98,7 @@ def _regressors(
     elif _FMRIPREP.fullmatch(confounds.name):
         values, steady = _from_fmriprep(path, options.denoise)
     else:
-        values, header, _ = read_grid(confounds)
+        values, header, _ = read_array(confounds)
         values = values[:, [name != DISPLACEMENT for name in header]] if header else values
     rows = len(displacement(confounds)) if confounds and options.scrub_fd else len(values)
     if {rows, len(values)} != {volumes}:
@@ -140,3 +146,40 @@ def _repetition_time(
             f"{trained_at:g}."
         )
     return seconds
+
+
+def require_radiomics() -> None:
+    try:
+        import nyxus  # noqa: F401
+    except ImportError as error:
+        raise InputError(
+            "The `cbf` column needs the radiomics library Nyxus. Install it with `pip install "
+            "'.[asl]'` in hyperviz's folder, or give ready `region_features` tables."
+        ) from error
+
+
+def extract_radiomics(path: Path, atlas: LabelImage) -> NamedArray:
+    """Return (regions, features), with 0 for a region that the map does not cover."""
+    from nibabel import Nifti1Image
+    from nyxus import Nyxus3D
+
+    image = read_image(path, 3)
+    flow = np.asarray(image.dataobj)
+    labels = atlas.on_grid_of(image, path) * (flow != 0)
+    labels *= np.bincount(labels.ravel())[labels] >= MIN_VOXELS
+    low, high = np.percentile(flow[labels > 0], [0.1, 99.9]) if labels.any() else (0, 0)
+    if low == high:
+        raise InputError(f"{path} shows no blood flow inside the atlas. Check the map.")
+    # Nyxus reads whole numbers, and only from files.
+    levels = np.interp(flow, [low, high], [1, LEVELS]).round()
+    extractor = Nyxus3D([f"*3D_{family}*" for family in RADIOMICS], n_feature_calc_threads=1)
+    with TemporaryDirectory() as folder:
+        files = [str(Path(folder, name)) for name in ("flow.nii", "labels.nii")]
+        for file, volume in zip(files, (levels, labels), strict=True):
+            Nifti1Image(volume.astype(np.uint16), np.eye(4)).to_filename(file)
+        table = extractor.featurize_files(files[:1], files[1:], False).set_index("ROI_label")
+    # Of the textures that have a direction, keep the mean over directions.
+    names = [name for name in table if name.startswith("3") and f"{name}_AVE" not in table]
+    table = table[names].reindex(range(1, len(atlas.codes) + 1))
+    values = np.nan_to_num(table.to_numpy(float), posinf=0, neginf=0)
+    return NamedArray(values, tuple(name[1:].lower() for name in names), atlas.names)

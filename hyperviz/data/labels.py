@@ -5,8 +5,8 @@ from shlex import quote
 
 import pandas as pd
 
-from hyperviz.data.listing import Listing, one_spelling
-from hyperviz.data.text import blank_missing, column_key
+from hyperviz.data.formats.text import blank_missing, column_key
+from hyperviz.data.scan_table import ScanTable, one_spelling
 from hyperviz.errors import InputError, listing
 
 CONTROL = re.compile(
@@ -14,7 +14,7 @@ CONTROL = re.compile(
 )
 
 
-def read_labels(source: Listing, column: str) -> pd.Series:
+def read_labels(source: ScanTable, column: str) -> pd.Series:
     """Return each listed scan's label as text, empty where it has none."""
     if column_key(column) not in source.table:
         raise InputError(

@@ -6,21 +6,22 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hyperviz.data import sidecars
 from hyperviz.data.cohort import SAME_RECORDING, Cohort
+from hyperviz.data.formats.text import column_key
 from hyperviz.data.labels import name_classes, read_labels
-from hyperviz.data.layout import Layout, find_layout
+from hyperviz.data.layouts import list_folder, sidecars
+from hyperviz.data.layouts.abide import download_abide
 from hyperviz.data.limits import check_cohort_size
-from hyperviz.data.listing import FILE_COLUMNS, SCAN_COLUMNS, Listing
 from hyperviz.data.options import CohortOptions
+from hyperviz.data.outliers import unlike_marks
 from hyperviz.data.people import Pairs, doubts_about_families, doubts_about_ids, number_people
+from hyperviz.data.reader import ScanReader
 from hyperviz.data.roster import Note, Roster
-from hyperviz.data.scans import ScanReader
+from hyperviz.data.scan_table import FILE_COLUMNS, SCAN_COLUMNS, ScanTable, list_table
+from hyperviz.data.schema import Schema, find_schema
 from hyperviz.data.selection import reasons_to_leave_out
-from hyperviz.data.sketches import unlike_marks
-from hyperviz.data.sources import list_cohort
+from hyperviz.data.simulate import simulate_fmri, simulate_multimodal
 from hyperviz.data.store import read_store
-from hyperviz.data.text import column_key
 from hyperviz.errors import InputError, listing
 from hyperviz.progress import Report, silent
 
@@ -43,7 +44,7 @@ def load_cohort(
     """
     source = list_cohort(settings, report)
     refuse_faults(source)
-    cohort, roster = read_cohort(source, settings, report, need_labels, windows)
+    cohort, roster = assemble_cohort(source, settings, report, need_labels, windows)
     refuse_faults(source)
     refuse_empty(roster)
     if windows and not cohort.from_series:
@@ -59,7 +60,24 @@ def load_cohort(
         return cohort.without_labels(), roster
 
 
-def refuse_faults(source: Listing) -> None:
+def list_cohort(options: CohortOptions, report: Report) -> ScanTable:
+    """Tell what kind of cohort the user named, and list its scans without opening any."""
+    if options.cohort == "demo":
+        return simulate_fmri(options.demo_scans or 240, options.demo_site_shift)
+    if options.cohort == "demo-multimodal":
+        return simulate_multimodal(options.demo_scans or 120, options.demo_site_shift)
+    if options.cohort == "abide":
+        return download_abide(options.sites, options.derivative, report)
+    path = Path(options.cohort).expanduser().resolve()
+    if not path.exists():
+        raise InputError(
+            f"{options.cohort} does not exist. Give a cohort table, a tool's output folder, "
+            "`demo`, `demo-multimodal` or `abide`."
+        )
+    return list_folder(path, options) if path.is_dir() else list_table(path, options.label)
+
+
+def refuse_faults(source: ScanTable) -> None:
     if source.faults:
         rest = ["`hyperviz check` lists the rest."] * (len(source.faults) > 10)
         raise InputError("\n".join(source.faults[:10] + rest))
@@ -77,49 +95,49 @@ def with_classes(cohort: Cohort, settings: CohortOptions, source: str) -> Cohort
     return replace(cohort, classes=name_classes(labels, settings.positive, source))
 
 
-def read_cohort(
-    source: Listing,
+def assemble_cohort(
+    source: ScanTable,
     settings: CohortOptions,
     report: Report = silent,
     need_labels: bool = False,
     windows: bool = False,
-    layout: Layout | None = None,
+    schema: Schema | None = None,
 ) -> tuple[Cohort, Roster]:
-    """Read a listing's scans, even if none is usable. Their classes are not named yet.
+    """Read a table's scans, even if none is usable. Their classes are not named yet.
 
-    A `layout` fixes the regions, measures and preprocessing, which otherwise follow the files.
-    Doubts about who is who join the listing's `faults`.
+    A `schema` fixes the regions, measures and preprocessing, which otherwise follow the files.
+    Doubts about who is who join the table's `faults`.
     """
     table = _with_sidecars(source.table.reset_index(drop=True), settings)
     people = _choose(source, table, settings, need_labels)
-    if layout and layout.run:
-        _refuse_other_preprocessing(people, table["preprocessing"], layout.run.preprocessing)
+    if schema and schema.run:
+        _refuse_other_preprocessing(people, table["preprocessing"], schema.run.preprocessing)
     files = table.reindex(columns=[*FILE_COLUMNS, "confounds"], fill_value="")
     files = files[people["left_out"] == ""]
     if files.empty:
         raise InputError(f"No row of {source.name} is left to read.\n{Roster.reasons_in(people)}")
-    layout = layout or find_layout(source, files, settings)
-    check_cohort_size(source.name, len(files), len(layout.regions))
-    reader = ScanReader(source, layout, settings, windows)
+    schema = schema or find_schema(source, files, settings)
+    check_cohort_size(source.name, len(files), len(schema.regions))
+    reader = ScanReader(source, schema, settings, windows)
     store, account, copies, repairs, features = read_store(reader, files, report)
     people.loc[account.index, account.columns] = account
     used = people.index[people["left_out"] == ""]
     people.insert(0, "scan", pd.Series(range(len(used)), index=used, dtype="Int64"))
     people = people.join(number_people(people.loc[used], copies, settings.id_scope).astype("Int64"))
     doubts = doubts_about_ids(people.loc[used], settings.id_scope)
-    doubts = doubts or ([] if layout.run else doubts_about_families(people.loc[used]))
+    doubts = doubts or ([] if schema.run else doubts_about_families(people.loc[used]))
     source.faults += [f"{source.name}: {doubt}" for doubt in doubts]
     scans = people.loc[used, [*_COLUMNS, "label", "known_label", "family_id", "person", "family"]]
     series = people.loc[used, "time_points"].to_numpy() > 0
     cohort = Cohort(
         scans.astype({"person": int, "family": int}).reset_index(drop=True),
         store,
-        layout.regions,
+        schema.regions,
         PLACEHOLDER_CLASSES,
         "has_fmri" in store and bool(series[store["has_fmri"]].all()),
         features,
     )
-    marks = [] if layout.run else unlike_marks(cohort)
+    marks = [] if schema.run else unlike_marks(cohort)
     _flag(people, used, [*_copy_flags(scans["participant_id"], copies), *enumerate(marks)])
     carried = table.drop(columns=[*people.columns, *files.columns], errors="ignore")
     notes = source.notes + [
@@ -129,7 +147,7 @@ def read_cohort(
 
 
 def _choose(
-    source: Listing, table: pd.DataFrame, settings: CohortOptions, need_labels: bool
+    source: ScanTable, table: pd.DataFrame, settings: CohortOptions, need_labels: bool
 ) -> pd.DataFrame:
     """Return the roster's rows, with the reasons to leave out that need no file to be opened."""
     label = column_key(settings.label)

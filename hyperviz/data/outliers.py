@@ -1,4 +1,7 @@
-"""A few thousand numbers per scan, by which a run knows a copy of its scans, or a stranger."""
+"""Find scans that are unlike a cohort's.
+
+Scans are compared by their sketches: a few thousand of their numbers, which a run can keep.
+"""
 
 from collections.abc import Mapping
 

@@ -11,16 +11,15 @@ import pandas as pd
 
 from hyperviz.data.amplitude import slow_amplitudes
 from hyperviz.data.atlas import AXES, region_order
-from hyperviz.data.bold import extract_series
 from hyperviz.data.cohort import INFINITE, LACKING, NO_FEATURES, NO_SIGNAL, ONES, STRUCTURAL
 from hyperviz.data.correlation import correlations, present_regions
-from hyperviz.data.dpabi import aal_columns
-from hyperviz.data.images import LabelImage, is_image
-from hyperviz.data.layout import IMAGE_COLUMNS, NO_LABEL_IMAGE, Layout
-from hyperviz.data.listing import Listing
-from hyperviz.data.measures import ScanFile
+from hyperviz.data.extraction import extract_radiomics, extract_series, require_radiomics
+from hyperviz.data.formats.nifti import LabelImage, is_image
+from hyperviz.data.layouts.dpabi import aal_columns
 from hyperviz.data.options import CohortOptions
-from hyperviz.data.radiomics import extract_radiomics, require_radiomics
+from hyperviz.data.scan_table import ScanTable
+from hyperviz.data.schema import IMAGE_COLUMNS, NO_LABEL_IMAGE, Schema
+from hyperviz.data.validation import ScanFile
 from hyperviz.errors import InputError, listing
 
 WINDOW = 0.9  # of a series, for pretraining's two views
@@ -44,15 +43,15 @@ class ScanReader:
     atlas: LabelImage
 
     def __init__(
-        self, source: Listing, layout: Layout, options: CohortOptions, windows: bool
+        self, source: ScanTable, schema: Schema, options: CohortOptions, windows: bool
     ) -> None:
-        self.source, self.layout, self.options, self.windows = source, layout, options, windows
-        self.regions, self.features = layout.regions, layout.features
+        self.source, self.schema, self.options, self.windows = source, schema, options, windows
+        self.regions, self.features = schema.regions, schema.features
         self.repairs: list[tuple[str, str]] = []
 
     def prepare(self, files: pd.DataFrame) -> None:
         """Stop at what would fail for every image."""
-        wanted = {column for name in self.layout.modalities for column in self.layout.columns(name)}
+        wanted = {column for name in self.schema.modalities for column in self.schema.columns(name)}
         images = [name for name in IMAGE_COLUMNS if name in wanted and (files[name] != "").any()]
         if not images:
             return
@@ -67,8 +66,8 @@ class ScanReader:
                 f"{len(self.regions)}. Give the label image of the same atlas."
             )
         order = region_order(self.atlas.names, self.regions, image)
-        if self.layout.run:
-            self._refuse_other_atlas(self.layout.run.label_image, order)
+        if self.schema.run:
+            self._refuse_other_atlas(self.schema.run.label_image, order)
 
     def _refuse_other_atlas(self, own: Path | None, order: list[int]) -> None:
         """Parcellations share their codes, so compare where the regions lie."""
@@ -85,12 +84,12 @@ class ScanReader:
             )
 
     def read(self, modality: str, row: Row) -> Reading | None:
-        column = next((name for name in self.layout.columns(modality) if row[name]), None)
+        column = next((name for name in self.schema.columns(modality) if row[name]), None)
         if column is None:
             if modality == "dti" and (others := [name for name in STRUCTURAL if row[name]]):
                 raise InputError(
                     f"{row[others[0]]} is listed under `{others[0]}`, and the run reads DTI from "
-                    f"{listing(self.layout.structural)}. Give that measure, or empty the cell."
+                    f"{listing(self.schema.structural)}. Give that measure, or empty the cell."
                 )
             return None
         if modality == "dti":
@@ -99,10 +98,10 @@ class ScanReader:
         return self._asl(file) if modality == "asl" else self._fmri(file, column != "fc")
 
     def _open(self, column: str, row: Row) -> ScanFile:
-        file, run = row[column], self.layout.run
+        file, run = row[column], self.schema.run
         if column == "bold":
             confounds = Path(row["confounds"]) if row["confounds"] else None
-            grid = extract_series(
+            array = extract_series(
                 Path(file),
                 confounds,
                 self.atlas,
@@ -110,11 +109,11 @@ class ScanReader:
                 run.repetition_time if run else None,
             )
         elif column == "cbf":
-            grid = extract_radiomics(Path(file), self.atlas)
+            array = extract_radiomics(Path(file), self.atlas)
         else:
-            grid = aal_columns(file, self.source.read(file))
+            array = aal_columns(file, self.source.read(file))
         return ScanFile(
-            file, grid, self.regions, lambda repair: self.repairs.append((repair, Path(file).name))
+            file, array, self.regions, lambda repair: self.repairs.append((repair, Path(file).name))
         )
 
     def _fmri(self, file: ScanFile, is_series: bool) -> Reading:
@@ -142,12 +141,12 @@ class ScanReader:
     def _is_fisher_z(self, diagonal: str) -> bool | None:
         if self.options.fisher_z is not None:
             return self.options.fisher_z
-        if self.layout.run:
-            return ({ONES: False, INFINITE: True} | self.layout.run.fisher_z).get(diagonal)
+        if self.schema.run:
+            return ({ONES: False, INFINITE: True} | self.schema.run.fisher_z).get(diagonal)
         return diagonal == INFINITE
 
     def _dti(self, row: Row) -> Reading:
-        columns = self.layout.structural
+        columns = self.schema.structural
         if lacking := [column for column in columns if not row[column]]:
             raise InputError(
                 f"There is no {listing(lacking)} file, and DTI needs {listing(columns)} here. Add "
@@ -179,7 +178,7 @@ class ScanRead(NamedTuple):
 
 
 def read_scan(reader: ScanReader, row: Row) -> ScanRead:
-    modalities, reader.repairs = reader.layout.modalities, []
+    modalities, reader.repairs = reader.schema.modalities, []
     readings, faults = {}, []
     for modality in modalities:
         try:
@@ -190,8 +189,8 @@ def read_scan(reader: ScanReader, row: Row) -> ScanRead:
     entry: dict[str, object] = dict.fromkeys(["left_out", "flags", "diagonal"], "")
     entry |= {"detail": " ".join(faults), "time_points": 0}
     # A score must be of the files that were given. Training can use what is left of a scan.
-    if not readings or (faults and reader.layout.run):
-        wanted = listing(c for name in modalities for c in reader.layout.columns(name))
+    if not readings or (faults and reader.schema.run):
+        wanted = listing(c for name in modalities for c in reader.schema.columns(name))
         detail = entry["detail"] or f"Give a file in one of the columns {wanted}."
         return ScanRead({}, entry | {"left_out": UNUSABLE, "detail": detail}, reader.repairs)
     flags = [flag for reading in readings.values() for flag in reading.flags]

@@ -15,9 +15,9 @@ from hyperviz.data.cohort import (
     NO_SIGNAL,
     SAME_RECORDING,
 )
-from hyperviz.data.listing import ONE_SITE
+from hyperviz.data.outliers import UNLIKE
 from hyperviz.data.roster import Note
-from hyperviz.data.sketches import UNLIKE
+from hyperviz.data.scan_table import ONE_SITE
 from hyperviz.errors import listing
 
 CHANCE = 0.05

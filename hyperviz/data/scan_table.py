@@ -9,9 +9,10 @@ import pandas as pd
 
 from hyperviz.data.cohort import STRUCTURAL
 from hyperviz.data.columns import read_people_table
+from hyperviz.data.formats import read_array
+from hyperviz.data.formats.array import NamedArray
+from hyperviz.data.formats.text import as_numbers, blank_missing
 from hyperviz.data.roster import Note
-from hyperviz.data.series import Grid, read_grid
-from hyperviz.data.text import as_numbers, blank_missing
 from hyperviz.errors import InputError, listing
 
 ONE_SITE = "all"
@@ -28,7 +29,7 @@ _DEFAULTS = {"site": ONE_SITE} | dict.fromkeys(
 
 
 @dataclass
-class Listing:
+class ScanTable:
     """A cohort table, and the means to open the files that it names.
 
     `table` has text columns `participant_id`, `site`, `session`, `family_id`, `sex` and some of
@@ -38,14 +39,14 @@ class Listing:
 
     table: pd.DataFrame
     name: str
-    read: Callable[[str], Grid] = lambda file: read_grid(Path(file))
+    read: Callable[[str], NamedArray] = read_array
     simulated: bool = False
     notes: list[Note] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     label_help: str = "Name the label's column with --label."
 
 
-def list_table(path: Path, label: str) -> Listing:
+def list_table(path: Path, label: str) -> ScanTable:
     """Read a cohort table."""
     table, notes = read_people_table(path, label)
     if table.columns.intersection(FILE_COLUMNS).empty:
@@ -57,7 +58,7 @@ def list_table(path: Path, label: str) -> Listing:
         table[column] = [
             file and _locate(file, path.parent) for file in blank_missing(table[column])
         ]
-    return checked_listing(table, path, str(path), notes)
+    return checked_scan_table(table, path, str(path), notes)
 
 
 def _locate(file: str, folder: Path) -> str:
@@ -65,14 +66,14 @@ def _locate(file: str, folder: Path) -> str:
     return str(path.expanduser() if path.parts[:1] == ("~",) else folder / path)
 
 
-def checked_listing(
+def checked_scan_table(
     table: pd.DataFrame, path: Path, name: str, notes: Iterable[Note] = ()
-) -> Listing:
+) -> ScanTable:
     """List a table of text, indexed by its lines in `path`, with every column and its type."""
     if table.empty:
         raise InputError(f"{path} lists no scans. Add a row for each.")
     table = table.assign(**{key: value for key, value in _DEFAULTS.items() if key not in table})
-    found = Listing(table, name, notes=list(notes))
+    found = ScanTable(table, name, notes=list(notes))
     if (table["site"] == "").all():
         table["site"] = ONE_SITE
     for column in "participant_id", "site":

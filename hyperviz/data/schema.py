@@ -8,9 +8,9 @@ import pandas as pd
 
 from hyperviz.data.atlas import infer_atlas, load_atlas
 from hyperviz.data.cohort import STRUCTURAL
-from hyperviz.data.dpabi import aal_columns
-from hyperviz.data.listing import FILE_COLUMNS, SCAN_COLUMNS, Listing
+from hyperviz.data.layouts.dpabi import aal_columns
 from hyperviz.data.options import CohortOptions
+from hyperviz.data.scan_table import FILE_COLUMNS, SCAN_COLUMNS, ScanTable
 from hyperviz.errors import InputError
 
 _SAMPLE = 25
@@ -30,7 +30,7 @@ class AsTrained(NamedTuple):
     label_image: Path | None
 
 
-class Layout(NamedTuple):
+class Schema(NamedTuple):
     regions: pd.DataFrame
     modalities: list[str]
     structural: list[str]  # the columns that make up DTI
@@ -42,7 +42,7 @@ class Layout(NamedTuple):
         return self.structural if modality == "dti" else list(SCAN_COLUMNS[modality])
 
 
-def find_layout(source: Listing, files: pd.DataFrame, options: CohortOptions) -> Layout:
+def find_schema(source: ScanTable, files: pd.DataFrame, options: CohortOptions) -> Schema:
     filled = [column for column in FILE_COLUMNS if (files[column] != "").any()]
     if atlas := options.atlas or options.atlas_image:
         regions = load_atlas(atlas, options.atlas_image)
@@ -51,10 +51,10 @@ def find_layout(source: Listing, files: pd.DataFrame, options: CohortOptions) ->
     else:
         regions = _infer_regions(source, files[filled])
     modalities = [name for name, columns in SCAN_COLUMNS.items() if set(columns) & set(filled)]
-    return Layout(regions, modalities, [column for column in STRUCTURAL if column in filled])
+    return Schema(regions, modalities, [column for column in STRUCTURAL if column in filled])
 
 
-def _infer_regions(source: Listing, files: pd.DataFrame) -> pd.DataFrame:
+def _infer_regions(source: ScanTable, files: pd.DataFrame) -> pd.DataFrame:
     """Take the regions from the first column of files that can be read."""
     for column in files:
         listed, sample = files[column][files[column] != ""], []
@@ -62,13 +62,13 @@ def _infer_regions(source: Listing, files: pd.DataFrame) -> pd.DataFrame:
         stride = max(1, len(listed) // _SAMPLE)
         for file in listed.iloc[np.argsort(np.arange(len(listed)) % stride, stable=True)]:
             try:
-                grid = aal_columns(file, source.read(file))
+                array = aal_columns(file, source.read(file))
             except InputError as error:
                 fault = error
                 continue
             # Only the shape is needed, and 25 long series would be large.
-            grid = grid._replace(values=np.broadcast_to(0.0, grid.values.shape))
-            sample.append(grid.transposed() if column == "region_features" else grid)
+            array = array._replace(values=np.broadcast_to(0.0, array.values.shape))
+            sample.append(array.transposed() if column == "region_features" else array)
             if len(sample) == _SAMPLE:
                 break
         if sample:

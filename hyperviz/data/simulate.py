@@ -1,17 +1,24 @@
-"""A seeded, simulated multi-site cohort on the AAL regions.
+"""Seeded, simulated multi-site cohorts on the AAL regions: one of fMRI, and one with DTI too.
 
 Each region's signal is a weighted sum of seven network signals, one that it shares with its
 mirror region, and noise. The class, the site and the person each move the weights.
+
+Fibres join regions that lie close or share a network. The class moves three things, each by its
+own amount in each person: function, structure, and how closely function follows the person's own
+wiring. So two modalities know more than one.
 """
 
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import cdist
 
-from hyperviz.data.atlas import AAL116, load_atlas
-from hyperviz.data.listing import Listing
-from hyperviz.data.series import Grid
+from hyperviz.data.atlas import AAL116, AXES, load_atlas
+from hyperviz.data.formats.array import NamedArray
+from hyperviz.data.scan_table import ScanTable
 
 SEED = 0
 NETWORKS = {
@@ -43,6 +50,32 @@ SITES = {
 }
 CLASS_EFFECT, PERSON_SPREAD, SITE_SPREAD = 0.05, 0.12, 0.10
 GAIN_SPREAD = 0.15  # a scanner's coil hears some regions better than others
+
+MULTIMODAL_SITES = {"Sim-A": 180, "Sim-B": 150}  # time points
+MULTIMODAL_COLUMNS = ("timeseries", "fiber_count", "fa", "fiber_length")
+FUNCTION_EFFECT, STRUCTURE_EFFECT, COUPLING_EFFECT = 0.07, 0.22, 0.25
+LACKING_EVERY = 30  # in so many people, one lacks fMRI and one lacks DTI
+
+Simulation = tuple[pd.DataFrame, Callable[[str], NamedArray]]  # a table, and how to read its files
+
+
+def simulate_fmri(scans: int, site_shift: float) -> ScanTable:
+    """List `scans` simulated people at four sites. With `site_shift` 0 the sites are all alike."""
+    return _listed("Simulated cohort", partial(_fmri, scans, site_shift))
+
+
+def simulate_multimodal(scans: int, site_shift: float) -> ScanTable:
+    """List `scans` simulated people with fMRI and DTI at two sites."""
+    return _listed("Simulated multimodal cohort", partial(_multimodal, scans, site_shift))
+
+
+def _listed(name: str, simulation: Callable[[], Simulation]) -> ScanTable:
+    # A cohort keeps `read`, and a partial can be pickled where the simulation's closure cannot.
+    return ScanTable(simulation()[0].copy(), name, partial(_read, simulation), simulated=True)
+
+
+def _read(simulation: Callable[[], Simulation], file: str) -> NamedArray:
+    return simulation()[1](file)
 
 
 def network_of_regions() -> np.ndarray:
@@ -92,8 +125,8 @@ def simulate_series(
     return series
 
 
-def simulate_listing(scans: int, site_shift: float) -> Listing:
-    """List `scans` simulated people at four sites. With `site_shift` 0 the sites are all alike."""
+@lru_cache(maxsize=1)
+def _fmri(scans: int, site_shift: float) -> Simulation:
     rng = np.random.default_rng(SEED)
     regions = load_atlas(AAL116)
     network = network_of_regions()
@@ -113,7 +146,7 @@ def simulate_listing(scans: int, site_shift: float) -> Listing:
 
     gains = {name: rng.lognormal(0, site_shift * GAIN_SPREAD, len(regions)) for name in SITES}
 
-    def read(file: str) -> Grid:
+    def read(file: str) -> NamedArray:
         number = int(file.split()[1])
         own = np.random.default_rng([SEED, number])
         # People lie on a continuum, so that no model can be right about everyone.
@@ -122,6 +155,65 @@ def simulate_listing(scans: int, site_shift: float) -> Listing:
         weights += PERSON_SPREAD * own.normal(size=base.shape)
         length = SITES[site[number]].time_points if site_shift else 180
         series = simulate_series(own, weights, mirror, length) * gains[site[number]]
-        return Grid(series, tuple(regions["code"]))
+        return NamedArray(series, tuple(regions["code"]))
 
-    return Listing(table, name="Simulated cohort", read=read, simulated=True)
+    return table, read
+
+
+def _symmetric(rng: np.random.Generator, size: int) -> np.ndarray:
+    noise = np.triu(rng.normal(size=(size, size)), 1)
+    return noise + noise.T
+
+
+@lru_cache(maxsize=1)
+def _multimodal(scans: int, site_shift: float) -> Simulation:
+    rng = np.random.default_rng([SEED, 2])
+    regions = load_atlas(AAL116)
+    size, codes = len(regions), tuple(regions["code"])
+    network, mirror = network_of_regions(), mirror_regions()
+    base = network_weights(rng)
+    distance = cdist(regions[AXES], regions[AXES])
+    wiring = 4 - distance / 18 + 1.2 * base @ base.T + 0.6 * _symmetric(rng, size)
+    in_function = FUNCTION_EFFECT * np.isin(network, [2, 4])[:, None] * rng.normal(size=base.shape)
+    affected = np.isin(network, [4, 5])
+    in_structure = STRUCTURE_EFFECT * np.outer(affected, affected) * (_symmetric(rng, size) - 0.5)
+    scanners = [
+        (
+            site_shift * SITE_SPREAD * rng.normal(size=base.shape),
+            site_shift * 0.15 * _symmetric(rng, size),
+        )
+        for _ in MULTIMODAL_SITES
+    ]
+    number = np.arange(scans)
+    site, patient = (number >= scans / 2).astype(int), number % 2 == 0
+    table = simulate_people(rng, np.array(list(MULTIMODAL_SITES))[site], patient, [40] * scans)
+    for column in MULTIMODAL_COLUMNS:
+        lacking = number % LACKING_EVERY == (7 if column == "timeseries" else 18)
+        table[column] = np.where(lacking, "", [f"simulated {n} {column}" for n in number])
+
+    @lru_cache(maxsize=1)
+    def person(n: int) -> dict[str, np.ndarray]:
+        own = np.random.default_rng([SEED, 2, n + 1])
+        function, structure, coupling = (0.5 if patient[n] else -0.5) + own.normal(0, 0.7, 3)
+        quirks = PERSON_SPREAD * own.normal(size=base.shape)
+        shared = quirks @ base.T + base @ quirks.T
+        strength = wiring + scanners[site[n]][1] + structure * in_structure + shared
+        strength += 0.3 * _symmetric(own, size)
+        count = np.floor(np.exp(strength)) * (strength > 1) * (distance > 0)
+        weights = base + scanners[site[n]][0] + function * in_function
+        weights += (0.8 - COUPLING_EFFECT * coupling * affected[:, None]) * quirks
+        weights += 0.6 * PERSON_SPREAD * own.normal(size=base.shape)
+        length = list(MULTIMODAL_SITES.values())[site[n] if site_shift else 0]
+        fa = 0.3 + distance / 600 + 0.03 * strength + 0.02 * _symmetric(own, size)
+        return {
+            "timeseries": simulate_series(own, weights, mirror, length),
+            "fiber_count": count,
+            "fa": fa.clip(0.1, 0.9) * (count > 0),
+            "fiber_length": distance * (1.3 + 0.08 * _symmetric(own, size)) * (count > 0),
+        }
+
+    def read(file: str) -> NamedArray:
+        _, n, column = file.split()
+        return NamedArray(person(int(n))[column], codes)
+
+    return table, read

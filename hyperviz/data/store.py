@@ -14,12 +14,12 @@ import pandas as pd
 from hyperviz import cache
 from hyperviz.cores import on_all_cores
 from hyperviz.data.duplicates import find_shared_recordings
-from hyperviz.data.images import is_image
+from hyperviz.data.formats.matlab import file_and_variable
+from hyperviz.data.formats.nifti import is_image
+from hyperviz.data.layouts.sidecars import json_beside
 from hyperviz.data.limits import MAX_FILE_BYTES
 from hyperviz.data.options import CohortOptions
-from hyperviz.data.scans import ScanReader, read_scan
-from hyperviz.data.series import file_and_variable
-from hyperviz.data.sidecars import json_beside
+from hyperviz.data.reader import ScanReader, read_scan
 from hyperviz.progress import Report
 
 # These settings only choose among the rows, and the rows chosen are part of the key.
@@ -43,7 +43,7 @@ def read_store(reader: ScanReader, files: pd.DataFrame, report: Report) -> Store
         rest = [account, find_shared_recordings(arrays, lengths), repairs, reader.features]
         return arrays | {"rest": np.frombuffer(json.dumps(rest).encode(), np.uint8)}
 
-    arrays = read() if reader.layout.run else cache.remembered(_inputs(reader, files, report), read)
+    arrays = read() if reader.schema.run else cache.remembered(_inputs(reader, files, report), read)
     account, copies, repairs, features = json.loads(arrays.pop("rest").tobytes())
     return Stored(arrays, pd.DataFrame(account, files.index), copies, repairs, tuple(features))
 
@@ -55,7 +55,7 @@ def _read_all(
     reader.prepare(files)
     rows, read = files.to_dict("records"), partial(read_scan, reader)
     # Images are too large to hold several of, and the first ASL file sets the features' order.
-    in_turn = (files["bold"] != "").any() or "asl" in reader.layout.modalities
+    in_turn = (files["bold"] != "").any() or "asl" in reader.schema.modalities
     store: dict[str, np.ndarray] = {}
     account, repairs, kept = [], defaultdict(list), 0
     for done, scan in enumerate(map(read, rows) if in_turn else on_all_cores(read, rows), 1):
@@ -74,10 +74,10 @@ def _read_all(
 
 def _inputs(reader: ScanReader, files: pd.DataFrame, report: Report) -> Iterator[str]:
     """Yield everything that reading depends on."""
-    options, layout = reader.options, reader.layout
+    options, schema = reader.options, reader.schema
     yield options.model_dump_json(include=set(CohortOptions.model_fields) - _CHOOSING)
-    yield str([layout.modalities, layout.structural, layout.features, reader.windows])
-    yield from (layout.regions.to_csv(), files.to_csv())
+    yield str([schema.modalities, schema.structural, schema.features, reader.windows])
+    yield from (schema.regions.to_csv(), files.to_csv())
     names = [name for name in (*files.to_numpy().flat, options.atlas, options.atlas_image) if name]
     for done, name in enumerate(names):
         report("checking files", done, len(names))

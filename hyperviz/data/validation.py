@@ -1,4 +1,4 @@
-"""From a file's numbers to what the cohort stores, or to the reason why they cannot be used."""
+"""Check one file's numbers as a series, a matrix or region features, and mend what is safe to."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,8 +9,8 @@ import pandas as pd
 from hyperviz.data.atlas import region_order
 from hyperviz.data.cohort import BLANK, INFINITE, ONES
 from hyperviz.data.correlation import present_regions
+from hyperviz.data.formats.array import NamedArray, Names
 from hyperviz.data.limits import MAX_TIME_POINTS
-from hyperviz.data.series import Grid, Names
 from hyperviz.errors import InputError
 
 _ROUNDING = 2e-3
@@ -43,18 +43,18 @@ class ScanFile:
     """`note` is told of everything that is done to the numbers to make them fit."""
 
     name: str
-    grid: Grid
+    array: NamedArray
     regions: pd.DataFrame
     note: Callable[[str], None]
 
     def as_series(self, shortest: int) -> tuple[np.ndarray, np.ndarray]:
         """Return (time, regions), and which regions have a signal."""
-        if _is_symmetric(self.grid.values) and np.nan_to_num(self.grid.values).any():
+        if _is_symmetric(self.array.values) and np.nan_to_num(self.array.values).any():
             raise InputError(
                 f"{self.name} is a symmetric matrix, not a series. Give the time x regions file, "
                 "or name the column `fc`."
             )
-        series = self._regions_as_columns(self.grid).values
+        series = self._regions_as_columns(self.array).values
         if not shortest <= len(series) <= MAX_TIME_POINTS:
             raise InputError(
                 f"{self.name} has {len(series)} time points, and a scan needs {shortest} to "
@@ -120,14 +120,14 @@ class ScanFile:
             self.note("Structural matrices were averaged over both directions")
         return (matrix + matrix.T) / 2
 
-    def as_region_features(self) -> Grid:
+    def as_region_features(self) -> NamedArray:
         """Return (regions, features) and the features' names. A region with a gap becomes zeros."""
-        by_region = self._regions_as_columns(self.grid.transposed())
+        by_region = self._regions_as_columns(self.array.transposed())
         values = by_region.values.T
         if values.shape[1] < 2:
             raise InputError(f"{self.name} has one feature, and a graph needs two. Add more.")
         known = self._enough(np.logical_and(_is_number(values).all(axis=1), values.any(axis=1)))
-        return Grid(np.where(known[:, None], values, 0), by_region.rows)
+        return NamedArray(np.where(known[:, None], values, 0), by_region.rows)
 
     def _order(self, names: Names) -> list[int]:
         order = region_order(names, self.regions, self.name)
@@ -135,23 +135,23 @@ class ScanFile:
             self.note("Regions were put in the atlas's order")
         return order
 
-    def _regions_as_columns(self, grid: Grid) -> Grid:
-        count, (values, header, rows) = len(self.regions), grid
+    def _regions_as_columns(self, array: NamedArray) -> NamedArray:
+        count, (values, header, rows) = len(self.regions), array
         if values.shape[1] == count + 1 and not header and np.isnan(values[:, 0]).all():
-            grid = Grid(values[:, 1:], rows=rows)  # each line begins with its separator
-        if count not in grid.values.shape:
+            array = NamedArray(values[:, 1:], rows=rows)  # each line begins with its separator
+        if count not in array.values.shape:
             raise InputError(
                 f"{self.name} is {self._shape}, but the cohort has {count} regions. Use one atlas "
                 "for every scan."
             )
-        if grid.values.shape[1] != count:
+        if array.values.shape[1] != count:
             self.note("Rows and columns were swapped")
-            grid = grid.transposed()
-        return Grid(grid.values.take(self._order(grid.header), axis=1), rows=grid.rows)
+            array = array.transposed()
+        return NamedArray(array.values.take(self._order(array.header), axis=1), rows=array.rows)
 
     def _square(self) -> np.ndarray:
         """Return a copy in the atlas's order, whole even if the file holds one triangle."""
-        (values, header, rows), count = self.grid, len(self.regions)
+        (values, header, rows), count = self.array, len(self.regions)
         if values.shape != (count, count):
             raise InputError(
                 f"{self.name} is {self._shape}, but a matrix of this cohort has {count} regions "
@@ -169,7 +169,7 @@ class ScanFile:
 
     @property
     def _shape(self) -> str:
-        return " x ".join(map(str, self.grid.values.shape))
+        return " x ".join(map(str, self.array.values.shape))
 
     def _enough(self, present: np.ndarray) -> np.ndarray:
         if present.mean() < 0.5:

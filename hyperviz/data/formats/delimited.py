@@ -1,57 +1,25 @@
-"""Read one file of numbers: a regional time series, a matrix or a table of region features."""
+"""Numbers as delimited text (.csv, .tsv, .txt, .1D), with or without names."""
 
 import re
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import simdjson
 
-from hyperviz.data.binary import read_mat, read_npy
-from hyperviz.data.images import is_image
+from hyperviz.data.formats.array import NamedArray, Names
+from hyperviz.data.formats.text import MISSING, SEPARATORS, read_text
 from hyperviz.data.limits import MAX_FILE_BYTES, check_shape, checked_lines
-from hyperviz.data.text import MISSING, SEPARATORS, opening, read_text
 from hyperviz.errors import InputError
 
 _NUMBER = re.compile(r"[+\-\u2212]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|[+-]?inf", re.IGNORECASE)
 _COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's #DIV/0!
 _GROUPED = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-_VARIABLE = re.compile(r"(.*\.mat):(\w+)", re.IGNORECASE)
-Names = tuple[str, ...] | None
 
 
-class Grid(NamedTuple):
-    """A file's numbers, and the names of its columns and rows if it has any."""
-
-    values: np.ndarray
-    header: Names = None
-    rows: Names = None
-
-    def transposed(self) -> "Grid":
-        return Grid(self.values.T, self.rows, self.header)
-
-
-def file_and_variable(path: Path) -> tuple[Path, str | None]:
-    named = _VARIABLE.fullmatch(path.name)
-    return (path.with_name(named[1]), named[2]) if named else (path, None)
-
-
-def read_grid(path: Path) -> Grid:
-    """Read `.npy`, `.mat`, `.mat:VARIABLE` or delimited text."""
-    path, variable = file_and_variable(path)
-    with opening(path):
-        if path.suffix.lower() == ".npy":
-            return Grid(read_npy(path))
-        if path.suffix.lower() == ".mat":
-            return Grid(read_mat(path, variable))
-    if is_image(path.name):
-        raise InputError(f"{path} is an image. List it in the `bold` or `cbf` column.")
-    return _read_delimited(path)
-
-
-def _read_delimited(path: Path) -> Grid:
+def read_delimited(path: Path) -> NamedArray:
     """A short row is an error, never the end of a shorter scan."""
     text = read_text(path, MAX_FILE_BYTES)
     lines = {
@@ -76,10 +44,10 @@ def _read_delimited(path: Path) -> Grid:
     if abs(len(body) - width) <= 1:
         _refuse_thousands(path, body, separator)
     try:
-        grid = Grid(_parse_plain(list(body.values()), separator), header)
+        array = NamedArray(_parse_plain(list(body.values()), separator), header)
     except ValueError:
-        grid = _parse_by_cell(path, body, separator, header)
-    return _without_counters(grid)
+        array = _parse_by_cell(path, body, separator, header)
+    return without_counters(array)
 
 
 def _parse_plain(lines: list[str], separator: str | None) -> np.ndarray:
@@ -150,7 +118,9 @@ def _refuse_thousands(path: Path, body: dict[int, str], separator: str | None) -
         )
 
 
-def _parse_by_cell(path: Path, body: dict[int, str], separator: str | None, header: Names) -> Grid:
+def _parse_by_cell(
+    path: Path, body: dict[int, str], separator: str | None, header: Names
+) -> NamedArray:
     """The slow path: columns of text, quotes, decimal commas, gaps, or the exact place of a fault.
 
     The first column of distinct texts names the rows.
@@ -182,7 +152,7 @@ def _parse_by_cell(path: Path, body: dict[int, str], separator: str | None, head
         raise InputError(f"{path} holds no columns of numbers. Check that it is the right file.")
     if header and len(header) == width:
         header = tuple(header[column] for column in kept)
-    return Grid(values[:, kept], header, rows)
+    return NamedArray(values[:, kept], header, rows)
 
 
 def _are_codes(values: np.ndarray) -> bool:
@@ -197,11 +167,11 @@ def _as_names(codes: np.ndarray) -> tuple[str, ...]:
     return tuple(f"{code:.0f}" for code in codes)
 
 
-def _without_counters(grid: Grid) -> Grid:
+def without_counters(array: NamedArray) -> NamedArray:
     """Take out a first row of region codes and a first column of row numbers or region codes,
     which look like data.
     """
-    values, header, rows = grid
+    values, header, rows = array
     if header is None and len(values) > 1 and _are_codes(values[0, 1:]):
         fractions = (np.isfinite(values[1]) & (values[1] != np.round(values[1]))).any()
         bordered = np.isnan(values[0, 0]) or len(values) == values.shape[1] + 1
@@ -217,4 +187,4 @@ def _without_counters(grid: Grid) -> Grid:
         if (_counts_up(first) and first[0] < 2) or (titled and len(set(first)) == len(first)):
             values, rows = values[:, 1:], _as_names(first) if _are_codes(first) else None
     header = header and header[-values.shape[1] :]
-    return Grid(values, header if header and len(header) == values.shape[1] else None, rows)
+    return NamedArray(values, header if header and len(header) == values.shape[1] else None, rows)

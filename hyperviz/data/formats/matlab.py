@@ -1,37 +1,34 @@
-"""Arrays in NumPy's and MATLAB's formats. Neither reader unpickles anything."""
+"""MATLAB's .mat files, of any version."""
 
+import re
 import zlib
 from pathlib import Path
 
 import numpy as np
 
+from hyperviz.data.formats.array import NamedArray, as_matrix
 from hyperviz.data.limits import check_shape
 from hyperviz.errors import InputError, listing
 
+_VARIABLE = re.compile(r"(.*\.mat):(\w+)", re.IGNORECASE)
 _MATLAB_NUMBERS = ("double", "single", "sparse", "int", "uint")
 
 
-def read_npy(path: Path) -> np.ndarray:
-    try:
-        mapped = np.load(path, mmap_mode="r", allow_pickle=False)
-        shape = mapped.shape
-    except (ValueError, EOFError, AttributeError) as error:
-        raise InputError(
-            f"{path} is not a readable .npy array of numbers. Save it again."
-        ) from error
-    check_shape(path, shape)
-    return _as_table(mapped, path)
+def file_and_variable(path: Path) -> tuple[Path, str | None]:
+    named = _VARIABLE.fullmatch(path.name)
+    return (path.with_name(named[1]), named[2]) if named else (path, None)
 
 
-def read_mat(path: Path, variable: str | None) -> np.ndarray:
-    """Read the named variable of a MATLAB file of any version, or its only matrix."""
+def read_mat(path: Path) -> NamedArray:
+    """Read the variable that `FILE.mat:VARIABLE` names, or the file's only matrix."""
     import h5py
     from scipy.io.matlab import MatReadError
 
+    path, variable = file_and_variable(path)
     with path.open("rb"):  # so that a missing file is not called damaged
         read = _read_hdf5 if h5py.is_hdf5(path) else _read_classic
     try:
-        return _as_table(read(path, variable), path)
+        return NamedArray(as_matrix(read(path, variable), path))
     except InputError:
         raise
     except (OSError, ValueError, TypeError, LookupError, MatReadError, zlib.error) as error:
@@ -81,12 +78,3 @@ def _choose(path: Path, shapes: dict[str, tuple[int, ...]], variable: str | None
         )
     check_shape(path, shapes[name])
     return name
-
-
-def _as_table(values: np.ndarray, path: Path) -> np.ndarray:
-    if values.dtype.kind not in "fiub":
-        raise InputError(f"{path} must hold real numbers, not {values.dtype}. Save it again.")
-    table = np.array(values, dtype=float).squeeze()
-    if table.ndim != 2 or not table.size:
-        raise InputError(f"{path} must hold a 2-D array, not one of shape {values.shape}.")
-    return table

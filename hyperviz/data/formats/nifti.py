@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from hyperviz.data.formats.text import opening
 from hyperviz.data.limits import MAX_IMAGE_VALUES, MAX_REGIONS, MAX_TIME_POINTS
-from hyperviz.data.text import opening
 from hyperviz.errors import InputError
 
 Image = Any  # nibabel's, which is imported only for cohorts of images

@@ -1,4 +1,4 @@
-"""Delimited text, as people and spreadsheets save it."""
+"""Text files, and tables of text, as people and spreadsheets save them."""
 
 import csv
 import io
@@ -12,8 +12,8 @@ import pandas as pd
 import yaml
 from charset_normalizer import from_bytes
 
+from hyperviz.data.formats.excel import Rows, read_sheets
 from hyperviz.data.limits import MAX_TABLE_BYTES, check_bytes
-from hyperviz.data.workbook import Rows, read_sheets
 from hyperviz.errors import InputError, listing
 
 MISSING = frozenset({"", "n/a", "na", "nan", "null", "#n/a", "-", "-9999"})

@@ -1,42 +1,31 @@
-"""Tell what kind of cohort the user named, and list it."""
+"""Tools' output folders. A new tool's layout is a file here and a line in `LAYOUTS`.
 
+`folders` and `sidecars` hold what the layouts share.
+"""
+
+from collections.abc import Callable
 from pathlib import Path
 
-from hyperviz.data.abide import download_abide, list_abide
-from hyperviz.data.bids import list_bids
-from hyperviz.data.dpabi import list_dpabi
-from hyperviz.data.listing import Listing, list_table
+from hyperviz.data.layouts.abide import list_abide
+from hyperviz.data.layouts.bids import list_bids
+from hyperviz.data.layouts.dpabi import list_dpabi
 from hyperviz.data.options import CohortOptions
-from hyperviz.data.simulate import simulate_listing
-from hyperviz.data.simulate_multimodal import simulate_multimodal
+from hyperviz.data.scan_table import ScanTable, list_table
 from hyperviz.errors import InputError
-from hyperviz.progress import Report
+
+# Tried in this order. Each returns None for a folder that is not its tool's.
+LAYOUTS: dict[str, Callable[[Path, CohortOptions], ScanTable | None]] = {
+    "bids": list_bids,
+    "dpabi": list_dpabi,
+    "abide": list_abide,
+}
 
 
-def list_cohort(options: CohortOptions, report: Report) -> Listing:
-    if options.cohort == "demo":
-        return simulate_listing(options.demo_scans or 240, options.demo_site_shift)
-    if options.cohort == "demo-multimodal":
-        return simulate_multimodal(options.demo_scans or 120, options.demo_site_shift)
-    if options.cohort == "abide":
-        return download_abide(options.sites, options.derivative, report)
-    path = Path(options.cohort).expanduser().resolve()
-    if not path.exists():
-        raise InputError(
-            f"{options.cohort} does not exist. Give a cohort table, a tool's output folder, "
-            "`demo`, `demo-multimodal` or `abide`."
-        )
-    return _list_folder(path, options) if path.is_dir() else list_table(path, options.label)
-
-
-def _list_folder(folder: Path, options: CohortOptions) -> Listing:
-    found = (
-        list_bids(folder, options)
-        or list_dpabi(folder, options)
-        or list_abide(folder, options.derivative)
-    )
-    if found:
-        return found
+def list_folder(folder: Path, options: CohortOptions) -> ScanTable:
+    """List a folder by the first layout that knows it, or else by its participants table."""
+    for list_layout in LAYOUTS.values():
+        if found := list_layout(folder, options):
+            return found
     tables = [f for f in sorted(folder.glob("participants.*")) if f.suffix != ".json"]
     if len(tables) != 1:
         raise InputError(

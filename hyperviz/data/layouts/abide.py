@@ -7,8 +7,9 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from hyperviz.data.listing import Listing, checked_listing
-from hyperviz.data.text import read_table
+from hyperviz.data.formats.text import read_table
+from hyperviz.data.options import CohortOptions
+from hyperviz.data.scan_table import ScanTable, checked_scan_table
 from hyperviz.errors import InputError, listing
 from hyperviz.progress import Report
 
@@ -22,14 +23,14 @@ def _site_name(site_id: str) -> str:
     return site_id.removesuffix("_1").removesuffix("_2")
 
 
-def list_abide(folder: Path, derivative: str | None) -> Listing | None:
+def list_abide(folder: Path, options: CohortOptions) -> ScanTable | None:
     """List an ABIDE folder, the folder above it, or one pipeline's folder within it."""
     places = [folder / "ABIDE_pcp", folder, *folder.parents[:2]]
     root = next((place for place in places if (place / PHENOTYPES).is_file()), None)
-    return _list(root, folder, derivative) if root else None
+    return _list(root, folder, options.derivative) if root else None
 
 
-def _list(root: Path, folder: Path, derivative: str | None) -> Listing:
+def _list(root: Path, folder: Path, derivative: str | None) -> ScanTable:
     found: dict[str, dict[str, str]] = defaultdict(dict)
     for file in root.glob("*/*/*_rois_*.1D"):
         if file.is_relative_to(folder):
@@ -51,10 +52,10 @@ def _list(root: Path, folder: Path, derivative: str | None) -> Listing:
     table["diagnosis"] = table["dx_group"].map({"1": "autism", "2": "control"}).fillna("")
     table["sex"] = table["sex"].map({"1": "male", "2": "female"}).fillna("")
     table["timeseries"] = table["file_id"].map(found[derivative]).fillna("").astype(str)
-    return checked_listing(table, root / PHENOTYPES, f"ABIDE-I ({derivative})")
+    return checked_scan_table(table, root / PHENOTYPES, f"ABIDE-I ({derivative})")
 
 
-def download_abide(sites: Sequence[str], derivative: str | None, report: Report) -> Listing:
+def download_abide(sites: Sequence[str], derivative: str | None, report: Report) -> ScanTable:
     """Fetch what nilearn's cache lacks of the chosen sites (all, if none), and list the cache."""
     from nilearn.datasets import fetch_abide_pcp, get_data_dirs
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from hyperviz.data.folders import choose_output, read_people, with_people
-from hyperviz.data.listing import Listing
+from hyperviz.data.layouts.folders import choose_output, read_people, with_people
+from hyperviz.data.layouts.sidecars import entities
 from hyperviz.data.options import CohortOptions
-from hyperviz.data.sidecars import entities
+from hyperviz.data.scan_table import ScanTable
 
 # A folder is read by the first of these that it has.
 _ENDINGS = {
@@ -20,7 +20,7 @@ _OUTPUT = ("task", "space", "res", "den", "atlas", "seg", "desc")
 _RECORDING = ("acq", "dir", "run", "echo")
 
 
-def list_bids(folder: Path, options: CohortOptions) -> Listing | None:
+def list_bids(folder: Path, options: CohortOptions) -> ScanTable | None:
     """List one output of every recording under `sub-*`, or return None if there is none."""
     files = sorted([*folder.glob("sub-*/func/sub-*"), *folder.glob("sub-*/ses-*/func/sub-*")])
     for column, endings in _ENDINGS.items():

@@ -7,26 +7,26 @@ from pathlib import Path
 import pandas as pd
 
 from hyperviz.data.atlas import AAL116, load_atlas
-from hyperviz.data.folders import People, choose_output, nearby, read_people, with_people
-from hyperviz.data.listing import Listing
+from hyperviz.data.formats.array import NamedArray
+from hyperviz.data.formats.text import as_numbers, read_table
+from hyperviz.data.layouts.folders import People, choose_output, nearby, read_people, with_people
 from hyperviz.data.options import CohortOptions
-from hyperviz.data.series import Grid
-from hyperviz.data.text import as_numbers, read_table
+from hyperviz.data.scan_table import ScanTable
 
 _PREFIX = "ROISignals_"
 _REST_ID = re.compile(r"(S\d+)-([12])-\d+")
 _REST_WIDTHS = (1833, 1568)  # several atlases side by side, AAL first
 
 
-def aal_columns(file: str, grid: Grid) -> Grid:
+def aal_columns(file: str, array: NamedArray) -> NamedArray:
     """Cut a REST-meta-MDD series down to AAL, and leave any other file as it is."""
-    if Path(file).name.startswith(_PREFIX) and grid.values.shape[1] in _REST_WIDTHS:
+    if Path(file).name.startswith(_PREFIX) and array.values.shape[1] in _REST_WIDTHS:
         codes = tuple(load_atlas(AAL116)["code"])
-        return Grid(grid.values[:, : len(codes)], codes)
-    return grid
+        return NamedArray(array.values[:, : len(codes)], codes)
+    return array
 
 
-def list_dpabi(folder: Path, options: CohortOptions) -> Listing | None:
+def list_dpabi(folder: Path, options: CohortOptions) -> ScanTable | None:
     """List a ROISignals folder, or one of the two above it; return None if there is none."""
     outputs: dict[str, dict[str, Path]] = defaultdict(dict)
     for suffix in ".txt", ".mat":  # DPABI writes both, and the second is faster to read

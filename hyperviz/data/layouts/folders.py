@@ -7,9 +7,9 @@ from typing import NamedTuple
 import pandas as pd
 
 from hyperviz.data.columns import read_people_table
-from hyperviz.data.listing import Listing, checked_listing
 from hyperviz.data.options import CohortOptions
 from hyperviz.data.roster import Note
+from hyperviz.data.scan_table import ScanTable, checked_scan_table
 from hyperviz.errors import InputError, listing
 
 
@@ -49,7 +49,7 @@ def read_people(folder: Path, options: CohortOptions) -> People | None:
     return People(table, path, notes)
 
 
-def with_people(scans: pd.DataFrame, folder: Path, output: str, known: People | None) -> Listing:
+def with_people(scans: pd.DataFrame, folder: Path, output: str, known: People | None) -> ScanTable:
     """List a folder's scans with what a table says of their people, and its people with no scan."""
     people, path, notes = known or People(scans[["participant_id"]].drop_duplicates(), folder)
     people = people.drop(columns=scans.columns.drop("participant_id"), errors="ignore")
@@ -65,7 +65,7 @@ def with_people(scans: pd.DataFrame, folder: Path, output: str, known: People | 
     ]
     listed = scans["participant_id"].isin(people["participant_id"])
     table = people.merge(scans, how="left", on="participant_id").set_index("line").fillna("")
-    found = checked_listing(table, path, f"{folder} ({output})", notes)
+    found = checked_scan_table(table, path, f"{folder} ({output})", notes)
     if known:
         found.notes.append(Note("People's details come from a table", str(path)))
     else:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from hyperviz.data.formats.text import as_numbers, read_table, read_text
 from hyperviz.data.options import CohortOptions, Extraction
-from hyperviz.data.text import as_numbers, read_table, read_text
 from hyperviz.errors import InputError
 
 DISPLACEMENT = "framewise_displacement"
