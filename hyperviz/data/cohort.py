@@ -1,11 +1,16 @@
 """The scans that a model sees."""
 
 import hashlib
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+
+from hyperviz.data.options import IN_MEMORY, CohortOptions
+from hyperviz.data.roster import Roster
+from hyperviz.errors import InputError, listing
 
 MODALITIES = ("fmri", "dti", "asl")
 MODALITY_NAMES = {"fmri": "fMRI", "dti": "DTI", "asl": "ASL"}
@@ -23,7 +28,15 @@ NO_SIGNAL, NO_FEATURES, SAME_RECORDING = "no signal in", "no ASL features in", "
 
 @dataclass(frozen=True)
 class Cohort:
-    """Usable scans with their connectivity.
+    """Usable scans with their connectivity, from `read_cohort` or `Cohort.from_arrays`.
+
+    For an estimator, `timeseries()` or `connectivity()` is X, `labels` is y, and `sites` and
+    `families` are groups, all in the order of `table`:
+
+    >>> cohort = read_cohort("demo")
+    >>> X, y, sites = cohort.timeseries(), cohort.labels, cohort.sites
+
+    `options` are the settings that it was read with, and `roster` says who was left out and why.
 
     `table` has one row per scan: `participant_id`, `session`, `site`, `label` (empty if none),
     `known_label`, `age`, `sex`, `mean_fd`, `family_id`, and numbers for its `person` and its
@@ -40,8 +53,124 @@ class Cohort:
     # By modality, the (scans of the store, regions) that are to be read as if never measured.
     withheld: dict[str, np.ndarray] = field(default_factory=dict)
 
+    options: CohortOptions = field(default_factory=lambda: CohortOptions(cohort=IN_MEMORY))
+    # The roster holds everyone's label, so no subset or relabelled copy, as models get, keeps it.
+    _roster: Roster | None = None
+    # From scan numbers and the store's `pearson` to those scans' series.
+    _read_series: Callable[[np.ndarray, np.ndarray], list[np.ndarray]] | None = None
+
+    @staticmethod
+    def from_arrays(
+        table: pd.DataFrame,
+        timeseries: Iterable[Any] | None = None,
+        *,
+        fc: Iterable[Any] | None = None,
+        sc: Iterable[Any] | None = None,
+        fiber_count: Iterable[Any] | None = None,
+        fa: Iterable[Any] | None = None,
+        fiber_length: Iterable[Any] | None = None,
+        region_features: Iterable[Any] | None = None,
+        **settings: Any,
+    ) -> "Cohort":
+        """Make a cohort of data in memory, by the checks and rules that `read_cohort` applies.
+
+        `table` has a row per scan, with a cohort table's columns (`participant_id`, `site`,
+        `diagnosis`, `age`, ...), all optional. A named index counts as a column. Without IDs,
+        each row is a different person. Messages count its lines from 0.
+
+        Each measure is a list or stack with an array, a DataFrame or None for each row, matched
+        by position. A DataFrame's labels name the regions, which may then be in any order.
+
+        - `timeseries`: (time, regions), of any lengths
+        - `fc`: (regions, regions), correlations or Fisher z, for rows without a series
+        - `sc`, `fiber_count`, `fa`, `fiber_length`: (regions, regions), from DTI
+        - `region_features`: (regions, features), from ASL
+
+        `settings` are those of `read_cohort`. Scans that cannot be used are left out, and
+        `roster` says why, so take labels and sites from the cohort and not from `table`.
+
+        >>> table = pd.DataFrame({"site": sites, "diagnosis": y})
+        >>> cohort = Cohort.from_arrays(table, timeseries=series, positive=1, atlas="aal116")
+        """
+        from hyperviz.data.load import read_arrays  # which builds on this module
+
+        measures = {
+            "timeseries": timeseries,
+            "fc": fc,
+            "sc": sc,
+            "fiber_count": fiber_count,
+            "fa": fa,
+            "fiber_length": fiber_length,
+            "region_features": region_features,
+        }
+        return read_arrays(table, measures, settings)
+
     def __len__(self) -> int:
         return len(self.table)
+
+    def __repr__(self) -> str:
+        """Count the scans. This ends up in saved notebooks, so it names nobody."""
+        counts = self.table["label"].replace("", "unlabelled").value_counts().sort_index()
+        modalities = " and ".join(MODALITY_NAMES[name] for name in self.modalities)
+        left_out = len(self._roster.table) - len(self) if self._roster else 0
+        sites = len(set(self.sites))
+        parts = [
+            f"{len(self)} scans at {sites} site{'s' * (sites != 1)}",
+            listing((f"{count} {label}" for label, count in counts.items()), 3),
+            f"{modalities or 'nothing'} on {len(self.regions)} regions",
+            f"{left_out} left out (see .roster)" if left_out else "",
+        ]
+        return f"<Cohort: {'; '.join(filter(None, parts))}>"
+
+    @property
+    def roster(self) -> Roster:
+        """Who was listed, used and left out. `print(cohort.roster.by_name())` says why."""
+        if self._roster is None:
+            raise InputError(
+                "Only a whole cohort, as it was read, has a roster. To choose scans, use settings "
+                "such as `sites` and `max_fd`, or give Cohort.from_arrays fewer rows."
+            )
+        return self._roster
+
+    def timeseries(self) -> list[np.ndarray]:
+        """Return each scan's (time, regions) series, in the order of `regions`.
+
+        The series are not kept in memory: each call reads them again. A region with no signal
+        is a column of 0.
+
+        >>> ConnectivityMeasure().fit_transform(cohort.timeseries())
+        """
+        self._require("fmri")
+        if self._read_series is None:
+            raise InputError("This cohort has no series to read. Use cohort.connectivity().")
+        return self._read_series(self.table.index.to_numpy(), self.store["pearson"])
+
+    def connectivity(self, kind: str = "pearson") -> np.ndarray:
+        """Return (scans, regions, regions) in float32.
+
+        `kind` is `pearson` (the default) or `spearman`, with a diagonal of 1 and otherwise 0 for
+        a region with no signal, or one of DTI's `sc`, `fiber_count`, `fa` and `fiber_length`.
+
+        >>> read_cohort("demo").connectivity().shape
+        (240, 116, 116)
+        """
+        kinds = [name for name in ("pearson", "spearman", *STRUCTURAL) if name in self.store]
+        if kind not in kinds:
+            raise InputError(
+                f"The cohort has no `{kind}` matrices. It has {listing(kinds) or 'none'}."
+            )
+        self._require(_MODALITY_OF[kind])
+        return self.array(kind)
+
+    def _require(self, modality: str) -> None:
+        """Stop unless every scan has it, since an estimator would take a blank for data."""
+        if modality not in self.modalities:
+            raise InputError(f"The cohort has no {MODALITY_NAMES[modality]}.")
+        if lacking := (~self.array(f"has_{modality}")).sum():
+            raise InputError(
+                f"{lacking} of {len(self)} scans have no {MODALITY_NAMES[modality]}. Keep the "
+                f'others with cohort.take(cohort.array("has_{modality}")).'
+            )
 
     def array(self, name: str) -> np.ndarray:
         """Return one of the store's arrays for these scans. What a scan lacks is 0, never NaN.
@@ -80,10 +209,12 @@ class Cohort:
 
     @property
     def sites(self) -> np.ndarray:
+        """(scans,): the name of each scan's site."""
         return self.table["site"].to_numpy(dtype=str)
 
     @property
     def families(self) -> np.ndarray:
+        """(scans,): a number shared by scans of one person or family, which no split divides."""
         return self.table["family"].to_numpy()
 
     @property
@@ -102,18 +233,21 @@ class Cohort:
 
     def take(self, rows: np.ndarray | slice) -> Self:
         """Return the scans at these positions, or under this mask."""
-        return replace(self, table=self.table.iloc[rows])
+        return self._with_table(self.table.iloc[rows])
 
     def join(self, other: Self) -> Self:
         """Return these scans followed by other scans of the same cohort."""
-        return replace(self, table=pd.concat([self.table, other.table]))
+        return self._with_table(pd.concat([self.table, other.table]))
 
     def relabelled(self, labels: np.ndarray) -> Self:
         """Return these scans with other labels, given as 0 and 1."""
-        return replace(self, table=self.table.assign(label=np.array(self.classes)[labels]))
+        return self._with_table(self.table.assign(label=np.array(self.classes)[labels]))
 
     def without_labels(self) -> Self:
-        return replace(self, table=self.table.assign(label=""))
+        return self._with_table(self.table.assign(label=""))
+
+    def _with_table(self, table: pd.DataFrame) -> Self:
+        return replace(self, table=table, _roster=None)
 
     def fingerprint(self) -> str:
         """Return a digest that changes when anything a model could see changes."""

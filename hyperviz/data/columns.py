@@ -74,13 +74,21 @@ def _is_possible(column: pd.Series, name: str) -> bool:
 
 
 def read_people_table(path: Path, label: str) -> tuple[pd.DataFrame, list[Note]]:
-    """Read a table of people, with a copy of each column under hyperviz's name for it.
+    """Read a table of people, with a copy of each column under hyperviz's name for it."""
+    return with_standard_names(read_table(path, "participant_id", or_else=is_id), path, label)
+
+
+def is_id(column: str) -> bool:
+    return _is_usual(column, "participant_id")
+
+
+def with_standard_names(
+    table: pd.DataFrame, path: Path, label: str
+) -> tuple[pd.DataFrame, list[Note]]:
+    """Copy each column of a table of text to hyperviz's name for it.
 
     A column that matters is never passed over in silence: a site that goes unread is a leak.
     """
-    table = read_table(
-        path, "participant_id", or_else=lambda column: _is_usual(column, "participant_id")
-    )
     notes = []
     others = [c for c in table if c not in (*NAMES, column_key(label)) and table[c].any()]
     for name in (name for name in NAMES if name not in table):

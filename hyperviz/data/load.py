@@ -1,21 +1,24 @@
 """From what the user typed to a cohort, with an account of everyone listed."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from hyperviz.data.arrays import list_arrays
 from hyperviz.data.cohort import SAME_RECORDING, Cohort
 from hyperviz.data.formats.text import column_key
 from hyperviz.data.labels import name_classes, read_labels
 from hyperviz.data.layouts import list_folder, sidecars
 from hyperviz.data.layouts.abide import download_abide
 from hyperviz.data.limits import check_cohort_size
-from hyperviz.data.options import CohortOptions
+from hyperviz.data.options import IN_MEMORY, CohortOptions
 from hyperviz.data.outliers import unlike_marks
 from hyperviz.data.people import Pairs, doubts_about_families, doubts_about_ids, number_people
-from hyperviz.data.reader import ScanReader
+from hyperviz.data.reader import ScanReader, SeriesFiles
 from hyperviz.data.roster import Note, Roster
 from hyperviz.data.scan_table import FILE_COLUMNS, SCAN_COLUMNS, ScanTable, list_table
 from hyperviz.data.schema import Schema, find_schema
@@ -28,6 +31,54 @@ from hyperviz.progress import Report, silent
 PLACEHOLDER_CLASSES = ("negative", "positive")
 _COLUMNS = ["participant_id", "session", "site", "age", "sex", "mean_fd"]
 _COVARIATES = {"age": np.nan, "sex": "", "mean_fd": np.nan}
+
+
+def read_cohort(source: str | Path, **settings: Any) -> Cohort:
+    """Read a cohort table, a tool's output folder, `demo`, `demo-multimodal` or `abide`.
+
+    `settings` are any of `CohortOptions`, such as `label="diagnosis"` (the default), `positive`,
+    `sites`, `max_fd` and `atlas`. A fault in the table or a setting raises InputError. A scan
+    that cannot be used is left out, and `cohort.roster` says why.
+
+    Labels are optional. With none, or only one class, every scan comes back unlabelled. Two
+    classes are told apart by their names, such as `control`, or else by `positive`.
+
+    >>> cohort = read_cohort("participants.tsv", max_fd=0.2)
+    >>> print(cohort.roster)
+    """
+    if not isinstance(source, str | Path):
+        raise InputError(
+            f"read_cohort takes a path or a name such as `demo`, not a {type(source).__name__}. "
+            "For data in memory, use Cohort.from_arrays."
+        )
+    options = _options(source, settings)
+    return _with_any_labels(list_cohort(options, silent), options)
+
+
+def read_arrays(
+    table: pd.DataFrame, measures: Mapping[str, Any], settings: Mapping[str, Any]
+) -> Cohort:
+    """Do the work of `Cohort.from_arrays`."""
+    options = _options(IN_MEMORY, settings)
+    return _with_any_labels(list_arrays(table, measures, options.label), options)
+
+
+def _options(source: str | Path, settings: Mapping[str, Any]) -> CohortOptions:
+    if "cohort" in settings:
+        raise InputError("The first argument is the cohort. Remove the setting `cohort`.")
+    return CohortOptions.parse({**settings, "cohort": source})
+
+
+def _with_any_labels(source: ScanTable, options: CohortOptions) -> Cohort:
+    """Labels may be absent, but those that are there or asked for are never dropped unsaid."""
+    asked_for = bool({"label", "positive"} & options.model_fields_set)
+    cohort = _checked_cohort(source, options, silent, need_labels=asked_for, windows=False)
+    classes = set(cohort.table["label"]) - {""}
+    if len(classes) > 1:
+        return with_classes(cohort, options, source.name)
+    if classes:
+        cohort.roster.notes.append(Note("The labels are all of one class, and were not used"))
+    return _unlabelled(cohort)
 
 
 def load_cohort(
@@ -43,10 +94,8 @@ def load_cohort(
     and the last 90% of each series.
     """
     source = list_cohort(settings, report)
-    refuse_faults(source)
-    cohort, roster = assemble_cohort(source, settings, report, need_labels, windows)
-    refuse_faults(source)
-    refuse_empty(roster)
+    cohort = _checked_cohort(source, settings, report, need_labels, windows)
+    roster = cohort.roster
     if windows and not cohort.from_series:
         raise InputError(
             f"Pretraining needs every fMRI scan as a series, and {roster.name} has matrices or no "
@@ -57,11 +106,30 @@ def load_cohort(
     except InputError:
         if need_labels:
             raise
-        return cohort.without_labels(), roster
+        return _unlabelled(cohort), roster
+
+
+def _checked_cohort(
+    source: ScanTable, settings: CohortOptions, report: Report, need_labels: bool, windows: bool
+) -> Cohort:
+    refuse_faults(source)
+    cohort, roster = assemble_cohort(source, settings, report, need_labels, windows)
+    refuse_faults(source)
+    refuse_empty(roster)
+    return cohort
+
+
+def _unlabelled(cohort: Cohort) -> Cohort:
+    return replace(cohort.without_labels(), _roster=cohort.roster)
 
 
 def list_cohort(options: CohortOptions, report: Report) -> ScanTable:
     """Tell what kind of cohort the user named, and list its scans without opening any."""
+    if options.cohort == IN_MEMORY:
+        raise InputError(
+            "This cohort was made from arrays, and has no files to read again. Make it again with "
+            "Cohort.from_arrays, and pass it to hyperviz.run."
+        )
     if options.cohort == "demo":
         return simulate_fmri(options.demo_scans or 240, options.demo_site_shift)
     if options.cohort == "demo-multimodal":
@@ -118,8 +186,8 @@ def assemble_cohort(
         raise InputError(f"No row of {source.name} is left to read.\n{Roster.reasons_in(people)}")
     schema = schema or find_schema(source, files, settings)
     check_cohort_size(source.name, len(files), len(schema.regions))
-    reader = ScanReader(source, schema, settings, windows)
-    store, account, copies, repairs, features = read_store(reader, files, report)
+    reader = ScanReader(source.read, schema, settings, windows)
+    store, account, copies, repairs, features = read_store(reader, files, report, source.in_memory)
     people.loc[account.index, account.columns] = account
     used = people.index[people["left_out"] == ""]
     people.insert(0, "scan", pd.Series(range(len(used)), index=used, dtype="Int64"))
@@ -129,6 +197,8 @@ def assemble_cohort(
     source.faults += [f"{source.name}: {doubt}" for doubt in doubts]
     scans = people.loc[used, [*_COLUMNS, "label", "known_label", "family_id", "person", "family"]]
     series = people.loc[used, "time_points"].to_numpy() > 0
+    # `settings` may be a whole run's.
+    options = CohortOptions(**settings.model_dump(include=set(CohortOptions.model_fields)))
     cohort = Cohort(
         scans.astype({"person": int, "family": int}).reset_index(drop=True),
         store,
@@ -136,6 +206,8 @@ def assemble_cohort(
         PLACEHOLDER_CLASSES,
         "has_fmri" in store and bool(series[store["has_fmri"]].all()),
         features,
+        options=options,
+        _read_series=SeriesFiles(source.read, schema, options, files.loc[used]).read,
     )
     marks = [] if schema.run else unlike_marks(cohort)
     _flag(people, used, [*_copy_flags(scans["participant_id"], copies), *enumerate(marks)])
@@ -143,7 +215,8 @@ def assemble_cohort(
     notes = source.notes + [
         Note(f"{repair} ({len(names)})", listing(names, 3)) for repair, names in repairs.items()
     ]
-    return cohort, Roster(people.join(carried), source.name, source.simulated, notes)
+    roster = Roster(people.join(carried), source.name, source.simulated, notes)
+    return replace(cohort, _roster=roster), roster
 
 
 def _choose(

@@ -1,11 +1,16 @@
 """The settings that say which scans to read, and how."""
 
-from typing import Annotated, Literal
+import difflib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from hyperviz.errors import InputError, listing
 from hyperviz.fields import Amount, Count, Names, Positive, Text, Whole
 
+IN_MEMORY = "<arrays>"  # the `cohort` setting of a cohort that has no files to read again
 _REGRESSORS = ("motion", "wm_csf", "global_signal")
 
 
@@ -29,6 +34,8 @@ class Extraction(BaseModel):
 
 
 class CohortOptions(Extraction):
+    """Every setting for reading, as in `CohortOptions(cohort="participants.tsv", max_fd=0.2)`."""
+
     cohort: Text = "demo"
     sites: Names = []
     label: Text = "diagnosis"
@@ -46,3 +53,38 @@ class CohortOptions(Extraction):
     min_time_points: Annotated[Count, Field(ge=10)] = 20
     demo_scans: Annotated[Count, Field(ge=40, le=20_000)] | None = None
     demo_site_shift: Amount = 1.0
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        """Validate settings as users write them. None stands for the default."""
+        refuse_unknown(values, set(cls.model_fields))
+        with validating():
+            return cls(**{key: value for key, value in values.items() if value is not None})
+
+
+def refuse_unknown(names: Mapping[str, Any], known: set[str]) -> None:
+    """Stop at a misspelt name, and offer the nearest right one."""
+    for name in names:
+        if name not in known:
+            near = difflib.get_close_matches(str(name).casefold(), known, n=1)
+            cure = (
+                f"Did you mean `{near[0]}`?"
+                if near
+                else f"The settings are {listing(sorted(known), 80)}."
+            )
+            raise InputError(f"There is no setting `{name}`. {cure}")
+
+
+@contextmanager
+def validating() -> Iterator[None]:
+    """Turn pydantic's errors into one message that names the settings."""
+    try:
+        yield
+    except ValidationError as error:
+        faults = (
+            f"Setting `{fault['loc'][0]}` "
+            f"{fault['msg'].removeprefix('Value error, ').removeprefix('Input ')} (got "
+            f"{fault['input']!r})."
+            for fault in error.errors()
+        )
+        raise InputError(" ".join(faults)) from None

@@ -1,7 +1,7 @@
 """Read every modality of one scan."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -14,10 +14,10 @@ from hyperviz.data.atlas import AXES, region_order
 from hyperviz.data.cohort import INFINITE, LACKING, NO_FEATURES, NO_SIGNAL, ONES, STRUCTURAL
 from hyperviz.data.correlation import correlations, present_regions
 from hyperviz.data.extraction import extract_radiomics, extract_series, require_radiomics
+from hyperviz.data.formats.array import NamedArray
 from hyperviz.data.formats.nifti import LabelImage, is_image
 from hyperviz.data.layouts.dpabi import aal_columns
 from hyperviz.data.options import CohortOptions
-from hyperviz.data.scan_table import ScanTable
 from hyperviz.data.schema import IMAGE_COLUMNS, NO_LABEL_IMAGE, Schema
 from hyperviz.data.validation import ScanFile
 from hyperviz.errors import InputError, listing
@@ -43,9 +43,18 @@ class ScanReader:
     atlas: LabelImage
 
     def __init__(
-        self, source: ScanTable, schema: Schema, options: CohortOptions, windows: bool
+        self,
+        read_file: Callable[[str], NamedArray],
+        schema: Schema,
+        options: CohortOptions,
+        windows: bool,
     ) -> None:
-        self.source, self.schema, self.options, self.windows = source, schema, options, windows
+        self.read_file, self.schema, self.options, self.windows = (
+            read_file,
+            schema,
+            options,
+            windows,
+        )
         self.regions, self.features = schema.regions, schema.features
         self.repairs: list[tuple[str, str]] = []
 
@@ -97,6 +106,11 @@ class ScanReader:
         file = self._open(column, row)
         return self._asl(file) if modality == "asl" else self._fmri(file, column != "fc")
 
+    def series(self, row: Row) -> tuple[np.ndarray, np.ndarray]:
+        """Return a scan's (time, regions) series, and which regions have a signal."""
+        file = self._open("timeseries" if row["timeseries"] else "bold", row)
+        return file.as_series(self.options.min_time_points)
+
     def _open(self, column: str, row: Row) -> ScanFile:
         file, run = row[column], self.schema.run
         if column == "bold":
@@ -111,7 +125,7 @@ class ScanReader:
         elif column == "cbf":
             array = extract_radiomics(Path(file), self.atlas)
         else:
-            array = aal_columns(file, self.source.read(file))
+            array = aal_columns(file, self.read_file(file))
         return ScanFile(
             file, array, self.regions, lambda repair: self.repairs.append((repair, Path(file).name))
         )
@@ -204,3 +218,36 @@ def read_scan(reader: ScanReader, row: Row) -> ScanRead:
         for raw in reading.raw:
             checksum = zlib.crc32(raw.astype("<f4", order="C").data, checksum)
     return ScanRead(arrays | {"checksum": np.array(checksum, "<u4")}, entry, reader.repairs)
+
+
+@dataclass(frozen=True, eq=False)
+class SeriesFiles:
+    """Where a cohort's series came from, so that it need not hold them. This knows no labels."""
+
+    read_file: Callable[[str], NamedArray]
+    schema: Schema
+    options: CohortOptions
+    files: pd.DataFrame  # a row per scan of the store
+
+    def read(self, scans: np.ndarray, pearson: np.ndarray) -> list[np.ndarray]:
+        """Read these scans of the store again, and check them against its `pearson` matrices."""
+        files = self.files.iloc[scans]
+        if (matrices := (files["timeseries"] == "") & (files["bold"] == "")).any():
+            raise InputError(
+                f"{matrices.sum()} scans came as ready matrices, and have no series. Use "
+                "cohort.connectivity()."
+            )
+        reader = ScanReader(
+            self.read_file, self.schema._replace(modalities=["fmri"]), self.options, windows=False
+        )
+        reader.prepare(files)
+        found = []
+        for scan, row in zip(scans, files.to_dict("records"), strict=True):
+            series, present = reader.series(row)
+            if not np.allclose(correlations(series, present)[0], pearson[scan], atol=1e-4):
+                raise InputError(
+                    f"{row['timeseries'] or row['bold']} has changed since the cohort was read. "
+                    "Read the cohort again."
+                )
+            found.append(np.where(present, series, 0))
+        return found

@@ -41,6 +41,7 @@ class ScanTable:
     name: str
     read: Callable[[str], NamedArray] = read_array
     simulated: bool = False
+    in_memory: bool = False  # if so, the table's file names mean something only to `read`
     notes: list[Note] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     label_help: str = "Name the label's column with --label."

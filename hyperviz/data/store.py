@@ -34,8 +34,8 @@ class Stored(NamedTuple):
     features: tuple[str, ...]
 
 
-def read_store(reader: ScanReader, files: pd.DataFrame, report: Report) -> Stored:
-    """Read these scans. Those to score may be uploads, so the cache keeps nothing of them."""
+def read_store(reader: ScanReader, files: pd.DataFrame, report: Report, in_memory: bool) -> Stored:
+    """Read these scans, through the cache if it can know them by their files."""
 
     def read() -> dict[str, np.ndarray]:
         arrays, account, repairs = _read_all(reader, files, report)
@@ -43,7 +43,9 @@ def read_store(reader: ScanReader, files: pd.DataFrame, report: Report) -> Store
         rest = [account, find_shared_recordings(arrays, lengths), repairs, reader.features]
         return arrays | {"rest": np.frombuffer(json.dumps(rest).encode(), np.uint8)}
 
-    arrays = read() if reader.schema.run else cache.remembered(_inputs(reader, files, report), read)
+    # Scans to score may be uploads, of which nothing is to be kept.
+    uncached = in_memory or reader.schema.run
+    arrays = read() if uncached else cache.remembered(_inputs(reader, files, report), read)
     account, copies, repairs, features = json.loads(arrays.pop("rest").tobytes())
     return Stored(arrays, pd.DataFrame(account, files.index), copies, repairs, tuple(features))
 

@@ -107,7 +107,7 @@ def _tables(
     for name, rows in readings:
         for line, cells in rows if sheet is None or name.casefold() == sheet.casefold() else []:
             if len(cells) > 1 and any(map(is_wanted, map(column_key, cells))):
-                found[name] = _under_header(path, cells, ((n, r) for n, r in rows if n > line))
+                found[name] = under_header(path, cells, ((n, r) for n, r in rows if n > line))
                 break
         if found and not is_workbook:
             break
@@ -121,9 +121,10 @@ def _split_each_way(text: str) -> Iterator[tuple[str, Rows]]:
             yield separator, [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
 
 
-def _under_header(
+def under_header(
     path: Path, header: list[str], rows: Iterable[tuple[int, list[str]]]
 ) -> pd.DataFrame:
+    """Return numbered rows of text as a table, without blank rows and repeats of the header."""
     named = {position: column_key(name) for position, name in enumerate(header) if name}
     names = list(named.values())
     if repeated := sorted({name for name in names if names.count(name) > 1}):
