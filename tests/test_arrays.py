@@ -131,6 +131,7 @@ def test_any_dtypes_index_and_usual_names_will_do():
     bare = Cohort.from_arrays(pd.DataFrame(index=[0] * 20), series)
     assert (bare.table["person"].nunique(), set(bare.labels)) == (20, {-1})
     assert "no IDs" in str(bare.roster)
+    assert "No scan has a `diagnosis`" in str(bare.roster)
 
 
 def test_a_frames_time_or_names_are_no_regions():
@@ -212,15 +213,15 @@ def test_scans_without_a_modality_are_not_handed_over_as_blanks():
     assert len(with_fmri.timeseries()) == len(with_fmri.connectivity()) == 38
 
 
-def test_a_cohort_shows_no_person_and_its_parts_hold_no_other_labels():
+def test_a_cohort_shows_no_person_and_its_roster_goes_with_its_labels():
     cohort = from_rows(untidy_people(0))
     assert repr(cohort) == (
         "<Cohort: 19 scans at 2 sites; 8 control, 10 patient, 1 unlabelled; fMRI and DTI and ASL "
         "on 16 regions; 1 left out (see .roster)>"
     )
-    for part in cohort.take(slice(3)), cohort.without_labels():
-        with pytest.raises(InputError, match="whole cohort"):
-            _ = part.roster
+    assert cohort.take(slice(3)).roster is cohort.roster
+    with pytest.raises(InputError, match="no roster"):
+        _ = cohort.without_labels().roster
 
 
 def test_a_new_format_is_one_line(tmp_path, monkeypatch):

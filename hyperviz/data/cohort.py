@@ -54,7 +54,6 @@ class Cohort:
     withheld: dict[str, np.ndarray] = field(default_factory=dict)
 
     options: CohortOptions = field(default_factory=lambda: CohortOptions(cohort=IN_MEMORY))
-    # The roster holds everyone's label, so no subset or relabelled copy, as models get, keeps it.
     _roster: Roster | None = None
     # From scan numbers and the store's `pearson` to those scans' series.
     _read_series: Callable[[np.ndarray, np.ndarray], list[np.ndarray]] | None = None
@@ -112,7 +111,7 @@ class Cohort:
         """Count the scans. This ends up in saved notebooks, so it names nobody."""
         counts = self.table["label"].replace("", "unlabelled").value_counts().sort_index()
         modalities = " and ".join(MODALITY_NAMES[name] for name in self.modalities)
-        left_out = len(self._roster.table) - len(self) if self._roster else 0
+        left_out = (self._roster.table["left_out"] != "").sum() if self._roster else 0
         sites = len(set(self.sites))
         parts = [
             f"{len(self)} scans at {sites} site{'s' * (sites != 1)}",
@@ -124,11 +123,14 @@ class Cohort:
 
     @property
     def roster(self) -> Roster:
-        """Who was listed, used and left out. `print(cohort.roster.by_name())` says why."""
+        """Who was listed, used and left out at reading. A subset keeps the whole cohort's.
+
+        >>> print(cohort.roster.by_name())
+        """
         if self._roster is None:
             raise InputError(
-                "Only a whole cohort, as it was read, has a roster. To choose scans, use settings "
-                "such as `sites` and `max_fd`, or give Cohort.from_arrays fewer rows."
+                "This cohort has no roster: its labels were removed, or it did not come from "
+                "`read_cohort` or `Cohort.from_arrays`."
             )
         return self._roster
 
@@ -233,21 +235,19 @@ class Cohort:
 
     def take(self, rows: np.ndarray | slice) -> Self:
         """Return the scans at these positions, or under this mask."""
-        return self._with_table(self.table.iloc[rows])
+        return replace(self, table=self.table.iloc[rows])
 
     def join(self, other: Self) -> Self:
         """Return these scans followed by other scans of the same cohort."""
-        return self._with_table(pd.concat([self.table, other.table]))
+        return replace(self, table=pd.concat([self.table, other.table]))
 
     def relabelled(self, labels: np.ndarray) -> Self:
         """Return these scans with other labels, given as 0 and 1."""
-        return self._with_table(self.table.assign(label=np.array(self.classes)[labels]))
+        return replace(self, table=self.table.assign(label=np.array(self.classes)[labels]))
 
     def without_labels(self) -> Self:
-        return self._with_table(self.table.assign(label=""))
-
-    def _with_table(self, table: pd.DataFrame) -> Self:
-        return replace(self, table=table, _roster=None)
+        """Return these scans with no labels, and so with no roster, which lists them."""
+        return replace(self, table=self.table.assign(label=""), _roster=None)
 
     def fingerprint(self) -> str:
         """Return a digest that changes when anything a model could see changes."""

@@ -76,8 +76,11 @@ def _with_any_labels(source: ScanTable, options: CohortOptions) -> Cohort:
     classes = set(cohort.table["label"]) - {""}
     if len(classes) > 1:
         return with_classes(cohort, options, source.name)
-    if classes:
-        cohort.roster.notes.append(Note("The labels are all of one class, and were not used"))
+    cohort.roster.notes.append(
+        Note("The labels are all of one class, and were not used")
+        if classes
+        else Note(f"No scan has a `{options.label}`. The `label` setting names the labels' column")
+    )
     return _unlabelled(cohort)
 
 
