@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from hyperviz.data.formats.text import blank_missing, column_key, read_table
 from hyperviz.data.roster import Note
-from hyperviz.data.text import blank_missing, column_key, read_table
 from hyperviz.errors import InputError, listing
 
 
@@ -77,13 +77,21 @@ def _is_possible(column: pd.Series, name: str) -> bool:
 
 
 def read_people_table(path: Path, label: str) -> tuple[pd.DataFrame, list[Note]]:
-    """Read a table of people, with a copy of each column under hyperviz's name for it.
+    """Read a table of people, with a copy of each column under hyperviz's name for it."""
+    return with_standard_names(read_table(path, "participant_id", or_else=is_id), path, label)
+
+
+def is_id(column: str) -> bool:
+    return is_usual(column, "participant_id")
+
+
+def with_standard_names(
+    table: pd.DataFrame, path: Path, label: str
+) -> tuple[pd.DataFrame, list[Note]]:
+    """Copy each column of a table of text to hyperviz's name for it.
 
     A column that matters is never passed over in silence: a site that goes unread is a leak.
     """
-    table = read_table(
-        path, "participant_id", or_else=lambda column: is_usual(column, "participant_id")
-    )
     notes = []
     filled = [column for column in table if blank_missing(table[column]).any()]
     labels = table.get(column_key(label))
