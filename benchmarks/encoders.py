@@ -16,7 +16,6 @@ from torch_geometric import nn as peer
 from hyperviz.features.graphs import strongest_edges
 from hyperviz.nn.encoders import HEADS, WIDTH, Encoder, prepare_graph
 from hyperviz.nn.training import keep_memory
-from hyperviz.recipes import HkgfRecipe
 
 SCANS = 32
 
@@ -33,13 +32,13 @@ def _two_layers(
 
 def time_encoder(backbone: str, regions: int) -> dict[str, float]:
     torch.manual_seed(0)
-    recipe = HkgfRecipe.model_validate({"backbone": backbone, "neighbour_weight": 1})
+    attends = backbone == "hkgat"
     x = torch.stack([torch.randn(regions, 200).corrcoef() for _ in range(SCANS)])
-    edges = torch.from_numpy(strongest_edges((x - torch.eye(regions)).numpy(), recipe.edge_share))
-    graph, ours = prepare_graph(edges, recipe), Encoder(regions, recipe)
+    edges = torch.from_numpy(strongest_edges((x - torch.eye(regions)).numpy(), 0.5))
+    graph, ours = prepare_graph(edges, attention=attends), Encoder(regions, backbone)
     scan, row, column = (edges + torch.eye(regions)).nonzero().T
     index = torch.stack([scan * regions + row, scan * regions + column])
-    if recipe.attends:
+    if attends:
         sizes = (regions, WIDTH, HEADS), (HEADS * WIDTH, WIDTH, 1)
         sparse = [peer.GATConv(*size, add_self_loops=False, bias=False) for size in sizes]
         dense = [peer.DenseGATConv(*size, bias=False) for size in sizes]

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from hyperviz.models.recipes import H2msdaRecipe
 from hyperviz.nn.h2msda import H2msdaNetwork
 from hyperviz.nn.layers import HyperbolicLinear
 
@@ -49,7 +50,7 @@ def forward(network: H2msdaNetwork, features: Tensor, adjacency: Tensor) -> dict
         row = functional.conv1d(block, kernel.T[None], padding="same")
         row = functional.selu(functional.layer_norm(row, gain.shape, gain, shift))
         rows.append(functional.dropout(row, layer.rate, network.training))
-    c = torch.cat(rows, dim=1) * network.recipe.community_scale
+    c = torch.cat(rows, dim=1) * network.community_scale
     attention = network.attention.weight + network.attention.weight.T
     graph = torch.relu(c @ c.mT * attention) + torch.eye(len(rows))
     degree = torch.diag_embed(graph.sum(-1) ** -0.5)
@@ -91,8 +92,14 @@ def prototype(points: Tensor, kind: str) -> Tensor:
     return BALL.mobius_add(points[0], BALL.mobius_add(-points[0], points).mean(0))
 
 
-def loss(network: H2msdaNetwork, features: Tensor, adjacency: Tensor, labels: Tensor) -> Tensor:
-    out, n, recipe = forward(network, features, adjacency), len(labels), network.recipe
+def loss(
+    network: H2msdaNetwork,
+    features: Tensor,
+    adjacency: Tensor,
+    labels: Tensor,
+    recipe: H2msdaRecipe,
+) -> Tensor:
+    out, n = forward(network, features, adjacency), len(labels)
     total = functional.cross_entropy(out["logits"][:n], labels)
     for points in out["communities"], out["mixed"], out["brain"][:, None]:
         total = total + recipe.hmmd_weight * hmmd(points, n)

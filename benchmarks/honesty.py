@@ -14,10 +14,10 @@ from threadpoolctl import threadpool_limits
 
 from hyperviz.cores import on_all_cores
 from hyperviz.data.cohort import Cohort
-from hyperviz.data.correlation import correlations
 from hyperviz.evaluation.metrics import OVERALL, SITE, measure
 from hyperviz.evaluation.paired import paired_tests
 from hyperviz.evaluation.protocols import parts_of, splits
+from hyperviz.features.correlation import correlations
 from hyperviz.models import build_model
 from hyperviz.models.calibration import CONCLUSIVE_ACCURACY
 from hyperviz.settings import Protocol
@@ -71,9 +71,9 @@ def simulate(design: Design, seed: int, draw: int = 0, times: int = 1) -> Cohort
     table = pd.DataFrame(rows, columns=["site", "label", "family", "age", "mean_fd"])
     store = {"pearson": np.stack(matrices), "present": np.ones((len(rows), REGIONS), bool)}
     return Cohort(
-        table.assign(sex="", known_label=False, person=table.index),
-        store | {"has_fmri": np.ones(len(rows), bool)},
-        pd.DataFrame(index=range(REGIONS)),
+        table.assign(sex="", known_label=False, person=table.index, participant_id=table.index),
+        store | {"has_fmri": np.ones(len(rows), bool), "checksum": np.arange(len(rows))},
+        pd.DataFrame(np.nan, range(REGIONS), list("xyz")),
         ("control", "patient"),
     )
 

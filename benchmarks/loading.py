@@ -14,9 +14,8 @@ import numpy as np
 from nilearn.connectome import ConnectivityMeasure
 from timing import race
 
-from hyperviz.data.load import load_cohort
+from hyperviz.data.load import list_cohort, load_cohort
 from hyperviz.data.options import CohortOptions
-from hyperviz.data.sources import list_cohort
 from hyperviz.progress import silent
 
 

@@ -30,6 +30,11 @@ def steps(work: Path) -> None:
         time_command(script, "python", HERE / script, shown=True)
 
 
+def tangent(work: Path) -> None:
+    if ABIDE.is_dir():
+        time_command("tangent.py", "python", HERE / "tangent.py", ABIDE, shown=True)
+
+
 def runs(work: Path) -> None:
     time_command("hyperviz --help", "hyperviz", "--help", times=5)
     table = write_cohort(work, *SMALL)
@@ -79,7 +84,10 @@ def dashboard(work: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (loading, steps, runs, scale, prediction, dashboard)}
+    parts = {
+        part.__name__: part
+        for part in (loading, steps, tangent, runs, scale, prediction, dashboard)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=parts, help="time only this part")
     parser.add_argument("--work", type=Path, default=Path("runs/benchmarks"), help="takes 6 GB")

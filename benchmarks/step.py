@@ -10,10 +10,11 @@ import numpy as np
 import torch
 from timing import race
 
+from hyperviz.models.recipes import H2msdaRecipe
 from hyperviz.nn import training
 from hyperviz.nn.graphs import Graphs
 from hyperviz.nn.h2msda import REGION_WIDTH, H2msdaNetwork
-from hyperviz.recipes import H2msdaRecipe
+from hyperviz.nn.losses import H2MSDALoss
 
 SCANS, BATCH = 128, 32
 
@@ -26,9 +27,16 @@ def time_step(regions: int, rounds: int) -> dict[str, float]:
         recipe.input_scale * connectivity, connectivity, recipe.density, recipe.neighbour_weight
     )
     adjacency = graphs.aggregate(torch.eye(regions).repeat(SCANS, 1, 1))
-    ours = H2msdaNetwork([len(part) for part in np.array_split(range(regions), 7)], recipe)
+    ours = H2msdaNetwork(
+        [len(part) for part in np.array_split(range(regions), 7)],
+        recipe.curvature,
+        recipe.dropout,
+        recipe.community_scale,
+    )
     theirs = copy.deepcopy(ours)
-    our_adam, their_adam = (training.make_optimizer(network, recipe) for network in (ours, theirs))
+    our_adam, their_adam = (
+        training.make_optimizer(network, recipe.learning_rate) for network in (ours, theirs)
+    )
     labels, gather = torch.arange(BATCH) % 2, graphs.gatherer(2 * BATCH)
     rows = torch.randperm(SCANS)[: 2 * BATCH]
     features, links = graphs.features[rows], adjacency[rows]
@@ -36,6 +44,14 @@ def time_step(regions: int, rounds: int) -> dict[str, float]:
         torch.randn(regions, REGION_WIDTH),
         torch.randn(2 * BATCH, regions, REGION_WIDTH),
     )
+
+    objective = H2MSDALoss(recipe.hmmd_weight, recipe.prototype_weight)
+
+    def our_loss() -> torch.Tensor:
+        logits, stages = ours.for_loss(gather(rows), labels)
+        return torch.stack(
+            [term.double() for term in objective(logits, labels, stages).values()]
+        ).sum()
 
     def products() -> object:
         return (
@@ -46,10 +62,10 @@ def time_step(regions: int, rounds: int) -> dict[str, float]:
         )
 
     rivals = {
-        "hyperviz": lambda: training.step(our_adam, ours.loss(gather(rows), labels, 1.0)),
+        "hyperviz": lambda: training.step(our_adam, our_loss()),
         "geoopt": lambda: training.step(
             their_adam,
-            geoopt_reference.loss(theirs, graphs.features[rows], adjacency[rows], labels),
+            geoopt_reference.loss(theirs, graphs.features[rows], adjacency[rows], labels, recipe),
         ),
         "four dense products": products,
     }

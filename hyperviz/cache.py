@@ -2,8 +2,9 @@
 
 import hashlib
 import os
+import random
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -62,6 +63,20 @@ def remembered(
             with suppress(OSError):
                 _write(entry, arrays)
         return arrays
+
+
+def shared_map(
+    function: Callable[..., np.ndarray], arguments: Sequence[Callable[[], tuple]], keep: bool
+) -> list[np.ndarray]:
+    """Remember a function of arrays. Processes take their own orders, and so share the work."""
+
+    def result(arrays: tuple) -> np.ndarray:
+        inputs = [function.__name__, *arrays]
+        return remembered(inputs, lambda: {"result": function(*arrays)}, keep)["result"]
+
+    order = random.Random().sample(range(len(arguments)), len(arguments))
+    results = {number: result(arguments[number]()) for number in order}
+    return [results[number] for number in range(len(arguments))]
 
 
 def _digest(inputs: Iterable[str | np.ndarray]) -> str:

@@ -5,8 +5,8 @@ from typing import Any
 
 from hyperviz.data.options import CohortOptions
 from hyperviz.errors import InputError
+from hyperviz.models.recipes import HkgfRecipe
 from hyperviz.parameters import Namespace, parameter_values
-from hyperviz.recipes import HkgfRecipe
 from hyperviz.runs.folder import MANIFEST, Run
 from hyperviz.scoring.scores import scores_file
 from hyperviz.settings import RECIPE_KEYS, Settings
@@ -50,7 +50,7 @@ def notebook_scoring(
 
 def pretraining_recipe(settings: Settings) -> HkgfRecipe:
     """Return the recipe to pretrain for, once sure that the result can be saved."""
-    from hyperviz.models.pretrained import unused_path  # late, because it needs torch
+    from hyperviz.models.encoder_file import unused_path  # late, because it needs torch
 
     unused_path(settings.out)
     recipe = settings.recipe(settings.models[0])[1] if len(settings.models) == 1 else None

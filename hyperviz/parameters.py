@@ -6,8 +6,9 @@ from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
+from hyperviz.data.options import refuse_unknown
 from hyperviz.errors import InputError, listing
-from hyperviz.settings import Settings, refuse_unknown
+from hyperviz.settings import Settings
 
 Namespace = dict[str, Any]  # a notebook's `globals()`
 _READ = "_hyperviz_parameters"

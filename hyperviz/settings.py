@@ -1,17 +1,15 @@
 """The one settings object behind notebook parameters, command flags and YAML files."""
 
-import difflib
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     Field,
-    ValidationError,
     field_validator,
 )
 
-from hyperviz.data.options import CohortOptions
+from hyperviz.data.options import CohortOptions, refuse_unknown, validating
 from hyperviz.errors import InputError, listing
 from hyperviz.fields import Count, Names, Text, Whole
 from hyperviz.models import MODELS, UNALIGNED, entry, is_own
@@ -42,7 +40,8 @@ class Settings(CohortOptions):
         known = [*MODELS, UNALIGNED]
         if unknown := [name for name in names if name not in known and not is_own(name)]:
             raise ValueError(
-                f"has no model {unknown[0]!r}; give your own as MODULE:NAME, or choose from {listing(known, 40)}"
+                f"has no model {unknown[0]!r}; give your own as MODULE:NAME, or choose from "
+                f"{listing(known, 40)}"
             )
         return list(dict.fromkeys(names))
 
@@ -52,20 +51,12 @@ class Settings(CohortOptions):
         known = {*cls.model_fields, *RECIPE_KEYS} - {"changes"}
         refuse_unknown(values, known)
         given = {key: value for key, value in values.items() if value is not None}
-        try:
+        with validating():
             changes = {
                 key: checked(RECIPE_KEYS[key], {key: given.pop(key)})[key]
                 for key in sorted(given.keys() & RECIPE_KEYS.keys())
             }
             return cls(**given, changes=changes)
-        except ValidationError as error:
-            faults = (
-                f"Setting `{fault['loc'][0]}` "
-                f"{fault['msg'].removeprefix('Value error, ').removeprefix('Input ')} (got "
-                f"{fault['input']!r})."
-                for fault in error.errors()
-            )
-            raise InputError(" ".join(faults)) from None
 
     def flat(self) -> dict[str, Any]:
         """Return the settings as `parse` takes them."""
@@ -113,16 +104,3 @@ class Settings(CohortOptions):
                     f"`{key}` is a setting of {listing(owners, 4)}, and this run trains "
                     f"{listing(self.models)}. Add such a --model, or remove the setting."
                 )
-
-
-def refuse_unknown(names: Mapping[str, Any], known: set[str]) -> None:
-    """Stop at a misspelt name, and offer the nearest right one."""
-    for name in names:
-        if name not in known:
-            near = difflib.get_close_matches(str(name).casefold(), known, n=1)
-            cure = (
-                f"Did you mean `{near[0]}`?"
-                if near
-                else f"The settings are {listing(sorted(known), 80)}."
-            )
-            raise InputError(f"There is no setting `{name}`. {cure}")

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hyperviz.data.load import load_cohort
-from hyperviz.data.simulate import simulate_listing
+from hyperviz.data.simulate import simulate_fmri
 from hyperviz.runs.plan import settle, start_run
 from hyperviz.runs.train import train_part
 from hyperviz.settings import Settings
@@ -85,7 +85,7 @@ def write_rows(folder, rows, name="cohort"):
 
 def write_cohort(folder, scans=40, regions=116, edit=None):
     """Save a simulated cohort as a user's table and series files, and return the table's path."""
-    listing = simulate_listing(scans, site_shift=1)
+    listing = simulate_fmri(scans, site_shift=1)
     table = listing.table.drop(columns="session")[
         ["participant_id", "site", "diagnosis", "age", "sex", "mean_fd", "timeseries"]
     ]

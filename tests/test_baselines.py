@@ -1,5 +1,6 @@
 """The comparison methods' own maths, and their use of two modalities."""
 
+import sys
 from dataclasses import replace
 
 import networkx as nx
@@ -9,12 +10,14 @@ import torch
 from helpers import load
 from sklearn.ensemble import RandomForestClassifier
 
+from hyperviz.errors import InputError
 from hyperviz.evaluation.protocols import splits
 from hyperviz.models import build_model
-from hyperviz.models.baselines.adaptation import combat_effects, mida_directions
-from hyperviz.models.baselines.adversarial import reverse_gradient
-from hyperviz.models.baselines.classical import forest_arrays, forest_votes
+from hyperviz.models.baselines.combat import combat_effects
 from hyperviz.models.baselines.graph_measures import graph_measures
+from hyperviz.models.baselines.linear import mida_directions
+from hyperviz.models.baselines.networks import reverse_gradient
+from hyperviz.models.baselines.trees import forest_arrays, forest_votes
 from hyperviz.runs.saved_models import load_model, save_model
 from hyperviz.settings import Settings
 
@@ -116,6 +119,15 @@ def test_both_modalities_count_and_a_scan_may_lack_one(name, changes, two_modali
     model = load_model(tmp_path)
     scores = model.score(split.held_out)
     assert np.isfinite(scores).all()
-    for array in "pearson", "fiber_count":
-        store = two_modalities.store | {array: two_modalities.store[array][::-1]}
-        assert not np.allclose(model.score(replace(split.held_out, store=store)), scores)
+    for array, modality in ("pearson", "fmri"), ("fiber_count", "dti"):
+        # Regions in the opposite order, which leaves a scan that lacks the modality as it was.
+        store = two_modalities.store | {array: two_modalities.store[array][:, ::-1, ::-1]}
+        moved = np.abs(model.score(replace(split.held_out, store=store)) - scores)
+        np.testing.assert_array_equal(moved > 1e-7, split.held_out.array(f"has_{modality}"))
+
+
+def test_a_model_whose_library_is_lacking_names_the_extra(simulated, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch_geometric", None)
+    with pytest.raises(InputError, match=r"gcn needs torch_geometric.*\[baselines\]"):
+        build_model("gcn").check(simulated)
+    build_model("hgcn").check(simulated)

@@ -12,13 +12,12 @@ from scipy.spatial.distance import pdist
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 
-from hyperviz.data.amplitude import slow_amplitudes
 from hyperviz.errors import InputError
 from hyperviz.evaluation.protocols import splits
+from hyperviz.features.amplitude import slow_amplitudes
 from hyperviz.models import build_model
-from hyperviz.models.cross_fit import ridge_weights
+from hyperviz.models.ridge import ridge_weights
 from hyperviz.nn.evidence import REACH, EvidenceNetwork
-from hyperviz.recipes import EvidenceRecipe
 
 SITES = ["Sim-A", "Sim-B", "Sim-C", "Sim-D"]
 
@@ -46,7 +45,7 @@ def test_each_fold_is_a_ridge_with_an_intercept_per_site():
 
 def test_a_scan_lies_at_the_midpoint_of_its_communities():
     torch.manual_seed(0)
-    network = EvidenceNetwork(5, EvidenceRecipe()).double()
+    network = EvidenceNetwork(5).double()
     network.attention.weight.data.normal_(0, 0.2)
     evidence = torch.randn(6, 5, 5, dtype=torch.float64) / 4
     ball = geoopt.PoincareBall(torch.tensor(1.0, dtype=torch.float64))

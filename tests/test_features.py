@@ -4,11 +4,11 @@ from scipy import linalg, stats
 from sklearn.metrics import adjusted_rand_score
 from threadpoolctl import threadpool_limits
 
-from hyperviz.data.correlation import correlations, present_regions
 from hyperviz.data.simulate import network_of_regions
 from hyperviz.features.communities import find_communities, match_communities
 from hyperviz.features.connectivity import mean_connectivity
-from hyperviz.features.harmonize import departures, fit_departures, sites_with_statistics
+from hyperviz.features.correlation import correlations, present_regions
+from hyperviz.features.tangent import departures, fit_departures, sites_with_statistics
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -38,15 +38,17 @@ def logm(matrix):
 
 @threadpool_limits.wrap(1)
 def test_tangent_features_match_their_formula(simulated):
-    sites = sites_with_statistics(simulated)
-    statistics, ours = fit_departures(simulated, "tangent", sites)
+    sites = sites_with_statistics(simulated.scans)
+    statistics, ours = fit_departures(simulated.scans, "tangent", sites)
     here = simulated.sites == "Sim-D"
     shrunk = 0.4 * simulated.array("pearson")[here].astype(float) + 0.6 * np.eye(116)
     geometric_mean = linalg.expm(np.mean([logm(c) for c in shrunk], 0))
     whitener = linalg.inv(linalg.sqrtm(geometric_mean))
     tangent = np.stack([logm(whitener @ c @ whitener) for c in shrunk])
     np.testing.assert_allclose(ours[here], tangent - tangent.mean(axis=0), atol=2e-5)
-    np.testing.assert_allclose(departures(simulated, "tangent", sites, statistics), ours, atol=1e-6)
+    np.testing.assert_allclose(
+        departures(simulated.scans, "tangent", sites, statistics), ours, atol=1e-6
+    )
 
 
 def test_communities_recover_the_simulated_networks(simulated):

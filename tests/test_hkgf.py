@@ -9,6 +9,7 @@ import pytest
 import torch
 from helpers import load, train
 from scipy import stats
+from sklearn.metrics import roc_auc_score
 from torch_geometric.nn import DenseGATConv, DenseGCNConv
 
 from hyperviz.data.load import load_cohort
@@ -16,10 +17,11 @@ from hyperviz.errors import InputError
 from hyperviz.evaluation.discriminative import discriminative_connections
 from hyperviz.evaluation.protocols import splits
 from hyperviz.models import build_model
-from hyperviz.models.pretrained import pretrain, save_encoder
+from hyperviz.models.encoder_file import save_encoder
+from hyperviz.models.pretraining import pretrain
+from hyperviz.models.recipes import HkgfRecipe, PretrainableRecipe
 from hyperviz.nn.encoders import Encoder, KernelAttention, KernelConvolution, prepare_graph
 from hyperviz.nn.hkgf import HkgfNetwork, ModalityGraphs
-from hyperviz.recipes import HkgfRecipe
 from hyperviz.runs.connections import find_connections
 from hyperviz.settings import Settings
 
@@ -54,10 +56,7 @@ def kernel_map(x, c):
     ],
 )
 def test_the_papers_parameter_counts(backbone, features, count):
-    assert (
-        sum(p.numel() for p in Encoder(features, HkgfRecipe(backbone=backbone)).parameters())
-        == count
-    )
+    assert sum(p.numel() for p in Encoder(features, backbone).parameters()) == count
 
 
 def test_random_features_converge_to_the_arc_cosine_and_rbf_kernels():
@@ -97,7 +96,7 @@ def test_the_layers_agree_with_pytorch_geometric_on_mapped_features(scale):
     theirs.lin.weight.data = ours.weight.data
     z = theirs(mapped, links)
     torch.testing.assert_close(
-        ours(x, prepare_graph(links, HkgfRecipe(**PAPER))),
+        ours(x, prepare_graph(links)),
         z.relu() + 0.01 * z.cos(),
         atol=2e-3,
         rtol=1e-3,
@@ -107,7 +106,7 @@ def test_the_layers_agree_with_pytorch_geometric_on_mapped_features(scale):
     ours.terms.data /= scale
     theirs.lin.weight.data = ours.weight.data
     theirs.att_dst.data, theirs.att_src.data = ours.terms.data.movedim(2, 0)[:, None, None]
-    z, graph = theirs(mapped, links), prepare_graph(links, HkgfRecipe(backbone="hkgat", **PAPER))
+    z, graph = theirs(mapped, links), prepare_graph(links, attention=True)
     torch.testing.assert_close(
         ours(x, graph), torch.nn.functional.elu(z) + 0.01 * z.cos(), atol=2e-3, rtol=1e-3
     )
@@ -116,34 +115,32 @@ def test_the_layers_agree_with_pytorch_geometric_on_mapped_features(scale):
 @pytest.mark.parametrize("backbone", ["hkgcn", "hkgat"])
 def test_an_encoders_gradient_matches_finite_differences(backbone):
     torch.manual_seed(0)
-    recipe = HkgfRecipe(backbone=backbone, curvature=0.05, cosine_weight=0.3, **PAPER)
-    encoder, graph = Encoder(3, recipe).double(), prepare_graph(torch.rand(1, 4, 4), recipe)
+    encoder = Encoder(3, backbone, curvature=0.05, cosine_weight=0.3).double()
+    graph = prepare_graph(torch.rand(1, 4, 4), attention=backbone == "hkgat")
     x = torch.randn(1, 4, 3, dtype=torch.float64, requires_grad=True)
     assert torch.autograd.gradcheck(lambda x: encoder(x, graph.double()), x, fast_mode=True)
 
 
 @pytest.mark.parametrize("backbone", ["hkgcn", "hkgat"])
-def test_the_coupling_graph_changes_the_output_and_carries_gradients(backbone, monkeypatch):
+def test_the_coupling_graph_changes_the_output_and_carries_gradients(backbone):
     torch.manual_seed(0)
-    recipe = HkgfRecipe(backbone=backbone, **PAPER)
-    graphs = {name: prepare_graph(torch.zeros(2, 10, 10), recipe) for name in ("fmri", "dti")}
+    network = HkgfNetwork(10, {"fmri": 10, "dti": 10}, backbone)
+    graphs = {name: network.prepare(torch.zeros(2, 10, 10)) for name in ("fmri", "dti")}
     batch = ModalityGraphs({name: torch.randn(2, 10, 10) for name in graphs}, graphs)
-    network = HkgfNetwork(10, dict.fromkeys(graphs, 10), recipe)
     stages = network(batch)
     through_graph, *encoders = torch.autograd.grad(
         stages.logits[0, 0],
         [stages.coupling, *(e.first.weight for e in (*network.encoders.values(), network.fusion))],
     )
     assert all(gradient.abs().max() > 0 for gradient in (through_graph, *encoders))
-    monkeypatch.setattr(
-        "hyperviz.nn.hkgf.prepare_graph", lambda edges, r: prepare_graph(torch.ones_like(edges), r)
-    )
+    prepare = network.prepare
+    network.prepare = lambda edges: prepare(torch.ones_like(edges))
     assert not torch.allclose(network(batch).logits, stages.logits, atol=1e-4, rtol=0)
 
 
 def scores(cohort, **changes):
     split = next(splits(cohort, "site", cohort.sites[0], 0))
-    recipe = HkgfRecipe(**{"epochs": 1, "calibration_folds": 2} | changes)
+    recipe = PretrainableRecipe(**{"epochs": 1, "calibration_folds": 2} | changes)
     model = build_model("hkgf-gcn", recipe).fit(split.source, split.target)
     return model.score(split.held_out), model, split
 
@@ -163,10 +160,19 @@ def scores(cohort, **changes):
     ],
     ids=str,
 )
-def test_each_ablation_trains_and_changes_the_scores(change, multimodal):
-    changed = scores(multimodal, **change)[0]
-    assert np.isfinite(changed).all()
-    assert not np.array_equal(changed, scores(multimodal)[0])
+def test_each_ablation_takes_effect_and_still_learns(change, multimodal):
+    """The label is written into both modalities, so that every variant can find it."""
+    block = np.kron(np.eye(2), np.ones((15, 15))).astype("f4")
+    weight = 0.5 * (multimodal.labels == 1)[:, None, None].astype("f4")
+    store = dict(multimodal.store)
+    store["pearson"] = (1 - weight) * store["pearson"] + weight * block
+    store["fiber_count"] = store["fiber_count"] * (1 + 20 * weight * block)
+    plain = replace(multimodal, store=store)
+    (changed, _, split), usual = (
+        scores(plain, epochs=8, learning_rate=3e-3, **c) for c in (change, {})
+    )
+    assert roc_auc_score(plain.labels[split.held_out.table.index], changed) > 0.9
+    assert not np.array_equal(changed, usual[0])
 
 
 @pytest.mark.parametrize("kept", [["dti"], ["asl"], ["fmri", "asl"], ["fmri", "dti", "asl"]])
@@ -214,7 +220,7 @@ def test_a_site_difference_is_not_taken_for_a_class_difference():
 @pytest.fixture(scope="module")
 def encoder(tmp_path_factory):
     scans = load_cohort(Settings(demo_scans=40), need_labels=False, windows=True)[0]
-    trained, history = pretrain(scans, HkgfRecipe(epochs=40), seed=0)
+    trained, history = pretrain(scans.scans, HkgfRecipe(epochs=40), seed=0)
     path = tmp_path_factory.mktemp("encoder") / "encoder.safetensors"
     save_encoder(path, trained, HkgfRecipe(), scans)
     return path, trained, history

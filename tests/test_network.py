@@ -1,23 +1,26 @@
 """The tuned layers and losses against the same model written on geoopt."""
 
+from dataclasses import replace
+
+import geoopt
 import geoopt_reference as reference
 import pytest
 import torch
 
+from hyperviz.models.recipes import H2MSDA_PAPER, H2msdaRecipe
 from hyperviz.nn import geometry
 from hyperviz.nn.disk import flatten_to_disk
 from hyperviz.nn.graphs import Graphs
 from hyperviz.nn.h2msda import H2msdaNetwork
-from hyperviz.nn.losses import MEANS, hmmd, prototype_alignment
-from hyperviz.recipes import H2MSDA_PAPER, H2msdaRecipe
+from hyperviz.nn.losses import MEANS, H2MSDALoss, hmmd, prototype_alignment
 
 BALL = reference.BALL
-RECIPES = {"short": H2msdaRecipe(), "paper": H2MSDA_PAPER}
+RECIPES = {"short": H2msdaRecipe(hmmd_weight=0.5), "paper": replace(H2MSDA_PAPER, hmmd_weight=0.5)}
 
 
 def setting(recipe, scale, seed, sizes=(20, 1, 9, 10), dtype=torch.float64):
     torch.manual_seed(seed)
-    network = H2msdaNetwork(sizes, recipe.model_copy(update={"hmmd_weight": 0.5})).to(dtype).eval()
+    network = H2msdaNetwork(sizes, 1, recipe.dropout, recipe.community_scale).to(dtype).eval()
     with torch.no_grad():
         for parameter in network.parameters():
             parameter += 0.05 * torch.randn_like(parameter)
@@ -32,6 +35,12 @@ def setting(recipe, scale, seed, sizes=(20, 1, 9, 10), dtype=torch.float64):
     )
 
 
+def total_loss(network, graphs, labels, recipe):
+    logits, stages = network.for_loss(graphs, labels)
+    objective = H2MSDALoss(0.5, recipe.prototype_weight, prototype_mean=recipe.prototype_mean)
+    return sum(objective(logits, labels, stages).values())
+
+
 def dense(connectivity, weight):
     identity = torch.eye(connectivity.shape[1], dtype=connectivity.dtype)
     edges = connectivity[:, torch.triu(torch.ones_like(identity), 1).bool()]
@@ -44,7 +53,7 @@ def dense(connectivity, weight):
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_outputs_and_gradients_agree_with_geoopt(recipe, scale, seed):
     network, graphs, connectivity = setting(RECIPES[recipe], scale, seed)
-    adjacency = dense(connectivity, network.recipe.neighbour_weight)
+    adjacency = dense(connectivity, RECIPES[recipe].neighbour_weight)
     ours, theirs = network(graphs), reference.forward(network, graphs.features, adjacency)
     for stage in "regions", "communities", "mixed", "brain":
         torch.testing.assert_close(
@@ -54,8 +63,8 @@ def test_outputs_and_gradients_agree_with_geoopt(recipe, scale, seed):
 
     labels = torch.arange(8) % 2
     losses = (
-        network.loss(graphs, labels, 1.0),
-        reference.loss(network, graphs.features, adjacency, labels),
+        total_loss(network, graphs, labels, RECIPES[recipe]),
+        reference.loss(network, graphs.features, adjacency, labels, RECIPES[recipe]),
     )
     torch.testing.assert_close(*losses, rtol=0, atol=1e-8)
     gradients = [torch.autograd.grad(loss, list(network.parameters())) for loss in losses]
@@ -76,7 +85,7 @@ def test_nothing_turns_nan_in_float32(recipe, case):
         graphs.features.mul_(case != "zero")
     if case == "identical":
         graphs = graphs[torch.zeros(14, dtype=int)]
-    loss = network.loss(graphs, labels, 1.0)
+    loss = total_loss(network, graphs, labels, RECIPES[recipe])
     loss.backward()
     assert loss.isfinite()
     assert all(parameter.grad.isfinite().all() for parameter in network.parameters())
@@ -95,25 +104,53 @@ def test_distances_and_means_agree_with_geoopt(seed):
         torch.testing.assert_close(ours, reference.prototype(ball, kind), rtol=0, atol=1e-8)
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("curvature", [0, 0.001, 0.5, 1, 4])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.float64, 1e-7)])
+def test_the_balls_identities(dtype, tolerance, curvature, seed):
+    torch.manual_seed(seed)
+    u, v, w = 0.15 * torch.randn(3, 9, 6, dtype=dtype)
+    x, y, z = (geometry.to_ball(vector, curvature) for vector in (u, v, w))
+    tolerance = max(tolerance, 2e-3 * (curvature == 0))  # flat space is a tiny patch of the ball
+
+    def same(one, other):
+        torch.testing.assert_close(one, other, rtol=0, atol=tolerance)
+
+    def add(a, b):
+        return geometry.mobius_add(a, b, curvature)
+
+    def apart(a, b):
+        return geometry.distance(*(geometry.from_ball(p, curvature) for p in (a, b)), curvature)
+
+    same(geometry.from_ball(x, curvature), u)
+    same(add(-x, add(x, y)), y)
+    same(apart(x, y), apart(y, x).T)
+    same(apart(x, 0 * x)[:, 0], 2 * u.norm(dim=1))
+    same(apart(add(z[0], x), add(z[0], y)), apart(x, y))
+    assert (apart(x, y) <= apart(x, z[:1]) + apart(z[:1], y) + tolerance).all()
+    if curvature:
+        ball = geoopt.PoincareBall(torch.tensor(curvature, dtype=torch.float64))
+        same(apart(x, y), ball.dist(x.double()[:, None], y.double()).to(dtype))
+
+
 def test_hmmd_is_zero_for_a_sample_with_itself_and_grows_with_a_shift():
     torch.manual_seed(0)
-    sample = 0.2 * torch.randn(20, 4)
-    values = []
-    for shift in 0, 0.1, 0.5:
-        points = geometry.to_hyperboloid(torch.cat([sample, sample + shift]))
-        values.append(float(hmmd(geometry.distances(points, points), 20)))
+    sample = 0.2 * torch.randn(20, 4, dtype=torch.float64)
+    values = [float(hmmd(sample, sample + shift)) for shift in (0, 0.1, 0.5)]
     assert values[0] == pytest.approx(0, abs=1e-12)
     assert values[0] < values[1] < values[2]
+    both = reference.exp(torch.cat([sample, sample + 0.5]))
+    assert values[2] == pytest.approx(float(reference.hmmd(both[:, None], 20)))
 
 
 def test_a_class_missing_from_one_side_adds_nothing():
-    points = geometry.to_hyperboloid(torch.tensor([[0.1, 0.0], [0.0, 0.9], [0.4, 0.0], [0.4, 0.0]]))
+    source, target = torch.tensor([[[0.1, 0.0], [0.0, 0.9]], [[0.4, 0.0], [0.4, 0.0]]])
 
-    def align(classes):
-        return float(prototype_alignment(points, torch.tensor(classes), 2, geometry.gyromidpoints))
+    def align(labels):
+        return float(prototype_alignment(source, torch.tensor(labels), target, torch.zeros(2)))
 
-    assert align([0, 1, 0, 0]) == pytest.approx(0.6)  # d = 2 × (0.4 − 0.1) along a radius
-    assert align([1, 1, 0, 0]) == 0
+    assert align([0, 1]) == pytest.approx(0.6)  # d = 2 × (0.4 − 0.1) along a radius
+    assert align([1, 1]) == 0
 
 
 @pytest.mark.parametrize("seed", range(3))

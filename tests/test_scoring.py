@@ -12,9 +12,9 @@ from helpers import ROOT, Brains, command, train, write_cohort, write_rows
 from playwright.sync_api import expect
 
 from hyperviz.cli import main
-from hyperviz.data.series import read_grid
-from hyperviz.data.sidecars import differences
-from hyperviz.data.simulate_multimodal import simulate_multimodal
+from hyperviz.data.formats import read_array
+from hyperviz.data.layouts.sidecars import differences
+from hyperviz.data.simulate import simulate_multimodal
 from hyperviz.errors import InputError
 from hyperviz.pages.documents import person_page
 from hyperviz.pages.exhibits import Exhibits
@@ -80,7 +80,7 @@ def test_a_new_person_at_a_known_site_gets_that_sites_model(score):
 
 def test_a_training_scan_is_known_by_its_recording_or_its_id(score, run, table, tmp_path):
     held_out = run.predictions().set_index("scan")["probability"][KNOWN]
-    shortened = saved(tmp_path, 100 * read_grid(table.parent / f"{KNOWN}.tsv").values[3:])
+    shortened = saved(tmp_path, 100 * read_array(table.parent / f"{KNOWN}.tsv").values[3:])
     renamed = score([KNOWN], participant_id="someone", timeseries=shortened, site="Sim-B").iloc[0]
     assert (renamed["fits"], renamed["note"]) == (1, IN_THE_RUN)
     assert score([KNOWN], participant_id="someone")["probability"][0] == round(held_out, 4)
@@ -97,7 +97,7 @@ def test_a_person_whom_every_model_saw_is_marked_and_not_counted(score, run, tab
 
 
 def test_poor_and_strange_scans_are_marked(score, table, tmp_path):
-    series = read_grid(table.parent / f"{NEW}.tsv").values
+    series = read_array(table.parent / f"{NEW}.tsv").values
     poor = saved(tmp_path, series[:90] * (np.arange(40) != 0))
     note = score([NEW], timeseries=poor, mean_fd=0.6)["note"][0]
     for mark in "no signal in 2001", "high head motion (0.60 mm)", "short scan (90":
@@ -109,7 +109,7 @@ def test_poor_and_strange_scans_are_marked(score, table, tmp_path):
 
 def test_a_scan_unlike_the_runs_gets_no_call_and_a_batch_of_them_gets_advice(run, table, tmp_path):
     rng = np.random.default_rng(0)
-    series = read_grid(table.parent / f"{NEW}.tsv").values
+    series = read_array(table.parent / f"{NEW}.tsv").values
     signal = rng.normal(0, 1.5 * series.std(), (len(series), 1))
     scans = [series, rng.normal(size=series.shape), series[:, rng.permutation(40)], series + signal]
     new = write_rows(tmp_path, [{"timeseries": scan} for scan in scans])
@@ -194,7 +194,7 @@ def test_matrices_are_read_as_the_run_read_its_own_or_refused(run, score, table,
     np.testing.assert_allclose(
         scores.scored["probability"], of_z.predictions()["probability"][0], atol=1e-4
     )
-    unknown = saved(tmp_path, matrix(read_grid(table.parent / f"{NEW}.tsv").values))
+    unknown = saved(tmp_path, matrix(read_array(table.parent / f"{NEW}.tsv").values))
     with pytest.raises(InputError, match="could be correlations or Fisher z"):
         score([NEW], timeseries="", fc=unknown)
 

@@ -169,9 +169,11 @@ def test_what_is_missing_moves_no_score_toward_a_class(name, gap, tmp_path):
 @pytest.mark.parametrize("controls", [None, "timeseries", "regions", "sc"])
 def test_training_scans_of_both_classes_lack_the_same(controls, tmp_path):
     scans = lacking(tmp_path, 0, "sc", controls)
-    even = evenly_missing(scans)
+    even = evenly_missing(scans.scans, scans.labels)
     measured = np.hstack([even.measured(name) for name in even.modalities])
-    np.testing.assert_array_equal(*(measured[even.labels == label].sum(axis=0) for label in (0, 1)))
+    np.testing.assert_array_equal(
+        *(measured[scans.labels == label].sum(axis=0) for label in (0, 1))
+    )
     assert even.array("has_dti").sum() == 60
     assert not even.array("sc")[~even.array("has_dti")].any()
     assert even.array("has_fmri").sum() >= 60

@@ -10,12 +10,12 @@ from cards import html, notice, stretch
 from markupsafe import Markup
 from panel.reactive import ReactiveHTML
 
-from hyperviz.data.listing import ONE_SITE
+from hyperviz.data.scan_table import ONE_SITE
 from hyperviz.errors import InputError
 from hyperviz.figures.style import CONFIG
 from hyperviz.pages.scores import new_person
 from hyperviz.runs.folder import Run
-from hyperviz.scoring.intake import run_layout
+from hyperviz.scoring.intake import run_schema
 
 if TYPE_CHECKING:
     from hyperviz.scoring.scores import Scores
@@ -67,7 +67,7 @@ def _score(run: Run, files: dict[str, list[str]], details: dict[str, str]) -> "S
 
 
 def _columns(run: Run) -> list[str]:
-    layout, has_series = run_layout(run), (run.roster.used["time_points"] > 0).any()
+    layout, has_series = run_schema(run), (run.roster.used["time_points"] > 0).any()
     first = {"fmri": ["timeseries" if has_series else "fc"], "asl": ["region_features"]}
     return [column for name in layout.modalities for column in first.get(name, layout.structural)]
 

@@ -26,7 +26,7 @@ def add_settings_flags(parser: argparse.ArgumentParser) -> None:
 
 def settings_from(flags: dict[str, Any]) -> dict[str, Any]:
     """Merge the file, the --set flags and the other flags; the later wins."""
-    from hyperviz.data.text import read_yaml
+    from hyperviz.data.formats.text import read_yaml
 
     values = read_yaml(flags.pop("config")) if "config" in flags else {}
     for assignment in flags.pop("set", []):

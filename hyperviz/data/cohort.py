@@ -8,18 +8,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from hyperviz import cache
 from hyperviz.data.options import IN_MEMORY, CohortOptions
 from hyperviz.data.roster import Roster
 from hyperviz.errors import InputError, listing
+from hyperviz.features.scans import MEASURES, MODALITIES, STRUCTURAL, Scans
 
-MODALITIES = ("fmri", "dti", "asl")
 MODALITY_NAMES = {"fmri": "fMRI", "dti": "DTI", "asl": "ASL"}
-# The mean of fewer scans is mostly those people, and subtracting it would erase them.
-MIN_SITE_SCANS = 8
-STRUCTURAL = ("sc", "fiber_count", "fa", "fiber_length")
-# The store's arrays that say what was measured, with the modality of each.
-MEASURES = {"pearson": "fmri", **dict.fromkeys(STRUCTURAL, "dti"), "region_features": "asl"}
-_MODALITY_OF = MEASURES | dict.fromkeys(["spearman", "present", "amplitudes"], "fmri")
 ONES, INFINITE, BLANK = "ones", "infinite", "blank"  # the diagonal of a file under `fc`
 # How a scan's flags begin.
 LACKING = {modality: f"no {name}" for modality, name in MODALITY_NAMES.items()}
@@ -50,8 +45,6 @@ class Cohort:
     classes: tuple[str, str]  # negative, positive
     from_series: bool = True  # False if fMRI came as ready matrices, or there is none
     feature_names: tuple[str, ...] = ()  # of `region_features`
-    # By modality, the (scans of the store, regions) that are to be read as if never measured.
-    withheld: dict[str, np.ndarray] = field(default_factory=dict)
 
     options: CohortOptions = field(default_factory=lambda: CohortOptions(cohort=IN_MEMORY))
     _roster: Roster | None = None
@@ -161,7 +154,7 @@ class Cohort:
             raise InputError(
                 f"The cohort has no `{kind}` matrices. It has {listing(kinds) or 'none'}."
             )
-        self._require(_MODALITY_OF[kind])
+        self._require(MEASURES.get(kind, "fmri"))
         return self.array(kind)
 
     def _require(self, modality: str) -> None:
@@ -175,35 +168,20 @@ class Cohort:
             )
 
     def array(self, name: str) -> np.ndarray:
-        """Return one of the store's arrays for these scans. What a scan lacks is 0, never NaN.
+        """Return these scans' part of one of the store's arrays, which `Scans` lists."""
+        return self.store[name][self.table.index.to_numpy()]
 
-        - `has_fmri`, `has_dti`, `has_asl`: (scans,), for each modality that the cohort has
-        - `pearson`, `spearman`: (scans, regions, regions); ready `fc` matrices stand for both
-        - `present`: (scans, regions), whether the region has an fMRI signal
-        - `amplitudes`: (scans, regions), of the slow fMRI signal; 0 for ready matrices
-        - any of `STRUCTURAL`: (scans, regions, regions), symmetric, with a zero diagonal
-        - `region_features`: (scans, regions, features)
-        """
-        scans = self.table.index.to_numpy()
-        values = self.store[name][scans]
-        if (modality := _MODALITY_OF.get(name, name.removeprefix("has_"))) in self.withheld:
-            withheld = self.withheld[modality][scans]
-            values[withheld.all(axis=1)] = 0
-            for row in np.flatnonzero(withheld.any(axis=1) & ~withheld.all(axis=1)):
-                if name in ("pearson", "spearman"):
-                    values[row, withheld[row]] = values[row, :, withheld[row]] = 0
-                    np.fill_diagonal(values[row], 1)
-                elif values.ndim > 1:
-                    values[row, withheld[row]] = 0
-        return values
-
-    def measured(self, modality: str) -> np.ndarray:
-        """Return (scans, regions): False where a scan lacks the modality, or the region in it."""
-        if modality == "dti":
-            return np.repeat(self.array("has_dti")[:, None], len(self.regions), axis=1)
-        if modality == "fmri":
-            return self.array("present")
-        return np.asarray(self.array("region_features").any(axis=2))
+    @property
+    def scans(self) -> Scans:
+        """Every modality with the sites, families and regions' centres, as `X` for an estimator."""
+        table = self.table
+        by_id = np.lexsort(
+            [self.array("checksum"), self.sites, table["participant_id"].to_numpy(str)]
+        )
+        columns = {"site": self.sites, "family": self.families, "sort_by": by_id.argsort()}
+        columns |= {name: table[name].to_numpy() for name in ("age", "sex", "mean_fd")}
+        centres = self.regions[["x", "y", "z"]].to_numpy(float)
+        return Scans(self.store, table.index.to_numpy(), columns, centres, map=cache.shared_map)
 
     @property
     def modalities(self) -> list[str]:

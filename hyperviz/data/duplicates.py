@@ -4,8 +4,8 @@ import hashlib
 
 import numpy as np
 
-from hyperviz.data.cohort import MEASURES
 from hyperviz.data.people import Pairs
+from hyperviz.features.scans import MEASURES
 
 # A copy lies this much nearer to its original than strangers do, in squared distance between
 # connectivity matrices.

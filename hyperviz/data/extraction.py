@@ -7,13 +7,13 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from hyperviz.data.correlation import present_regions
 from hyperviz.data.formats import read_array
 from hyperviz.data.formats.array import NamedArray
 from hyperviz.data.formats.nifti import Image, LabelImage, read_image
 from hyperviz.data.layouts.sidecars import DISPLACEMENT, displacement, json_beside, read_sidecar
 from hyperviz.data.options import CohortOptions
 from hyperviz.errors import InputError
+from hyperviz.features.correlation import present_regions
 
 _FMRIPREP = re.compile(r".*_desc-confounds_(timeseries|regressors)\.tsv")
 # Intensity and texture. Shape is left out: in a template's space everyone's is the atlas's.

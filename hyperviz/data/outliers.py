@@ -8,8 +8,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from hyperviz.data.cohort import MEASURES, MIN_SITE_SCANS, MODALITY_NAMES, STRUCTURAL, Cohort
+from hyperviz.data.cohort import MODALITY_NAMES, Cohort
 from hyperviz.data.duplicates import copy_distance, sample_edges, sampled_pairs
+from hyperviz.features.scans import MEASURES, MIN_SITE_SCANS, STRUCTURAL
 
 UNLIKE = "unlike the training scans"
 # A stranger lies this many robust standard deviations out, and beyond all but 1% of the cohort.

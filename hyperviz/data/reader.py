@@ -9,10 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hyperviz.data.amplitude import slow_amplitudes
 from hyperviz.data.atlas import AXES, region_order
-from hyperviz.data.cohort import INFINITE, LACKING, NO_FEATURES, NO_SIGNAL, ONES, STRUCTURAL
-from hyperviz.data.correlation import correlations, present_regions
+from hyperviz.data.cohort import INFINITE, LACKING, NO_FEATURES, NO_SIGNAL, ONES
 from hyperviz.data.extraction import extract_radiomics, extract_series, require_radiomics
 from hyperviz.data.formats.array import NamedArray
 from hyperviz.data.formats.nifti import LabelImage, is_image
@@ -21,6 +19,9 @@ from hyperviz.data.options import CohortOptions
 from hyperviz.data.schema import IMAGE_COLUMNS, NO_LABEL_IMAGE, Schema
 from hyperviz.data.validation import ScanFile
 from hyperviz.errors import InputError, listing
+from hyperviz.features.amplitude import slow_amplitudes
+from hyperviz.features.correlation import correlations, present_regions
+from hyperviz.features.scans import STRUCTURAL
 
 WINDOW = 0.9  # of a series, for pretraining's two views
 UNUSABLE = "unusable file"

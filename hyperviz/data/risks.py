@@ -7,18 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, ndtr
 
-from hyperviz.data.cohort import (
-    LACKING,
-    MIN_SITE_SCANS,
-    MODALITY_NAMES,
-    NO_FEATURES,
-    NO_SIGNAL,
-    SAME_RECORDING,
-)
+from hyperviz.data.cohort import LACKING, MODALITY_NAMES, NO_FEATURES, NO_SIGNAL, SAME_RECORDING
 from hyperviz.data.outliers import UNLIKE
 from hyperviz.data.roster import Note
 from hyperviz.data.scan_table import ONE_SITE
 from hyperviz.errors import listing
+from hyperviz.features.scans import MIN_SITE_SCANS
 
 CHANCE = 0.05
 SITE = "site"

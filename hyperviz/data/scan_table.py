@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from hyperviz.data.cohort import STRUCTURAL
 from hyperviz.data.columns import read_people_table
 from hyperviz.data.formats import read_array
 from hyperviz.data.formats.array import NamedArray
 from hyperviz.data.formats.text import as_numbers, blank_missing
 from hyperviz.data.roster import Note
 from hyperviz.errors import InputError, listing
+from hyperviz.features.scans import STRUCTURAL
 
 ONE_SITE = "all"
 # The columns that name scans' files, by modality. DTI uses all; the others, the first one filled.

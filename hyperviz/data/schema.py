@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from hyperviz.data.atlas import infer_atlas, load_atlas
-from hyperviz.data.cohort import STRUCTURAL
 from hyperviz.data.layouts.dpabi import aal_columns
 from hyperviz.data.options import CohortOptions
 from hyperviz.data.scan_table import FILE_COLUMNS, SCAN_COLUMNS, ScanTable
 from hyperviz.errors import InputError
+from hyperviz.features.scans import STRUCTURAL
 
 _SAMPLE = 25
 IMAGE_COLUMNS = ("bold", "cbf")

@@ -8,10 +8,10 @@ import pandas as pd
 
 from hyperviz.data.atlas import region_order
 from hyperviz.data.cohort import BLANK, INFINITE, ONES
-from hyperviz.data.correlation import present_regions
 from hyperviz.data.formats.array import NamedArray, Names
 from hyperviz.data.limits import MAX_TIME_POINTS
 from hyperviz.errors import InputError
+from hyperviz.features.correlation import present_regions
 
 _ROUNDING = 2e-3
 

@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from hyperviz.data.folds import family_folds
+from hyperviz.features.folds import family_folds
 from hyperviz.nn import geometry
 from hyperviz.nn.losses import hmmd_of_distances
 

@@ -28,7 +28,7 @@ class ConnectomeClassifier(Recipe, ClassifierMixin, BaseEstimator, ABC, Generic[
     """A classifier of scans into two classes.
 
     A subclass makes features without labels, learns from some rows of them, and scores others.
-    Scoring needs only its `arrays_`, `sites_` and `calibration_`, so it can be saved without pickle.
+    Scoring needs only its `arrays_`, `sites_` and `calibration_`, so it is saved without pickle.
     """
 
     random_state: int | None = 0
@@ -65,7 +65,7 @@ class ConnectomeClassifier(Recipe, ClassifierMixin, BaseEstimator, ABC, Generic[
         self._seed = int(
             seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31)
         )
-        # Labelled scans come first, and in an order of their own, so the rows' order does not count.
+        # Labelled scans come first, and in an order of their own, so the rows' does not count.
         order = np.lexsort([scans.columns["sort_by"], labels < 0])
         scans, labels = scans[order], labels[order]
         with threadpool_limits(1):  # sums round differently on more threads

@@ -176,14 +176,12 @@ class H2MSDA(EvidenceRecipe, HyperbolicClassifier):
         return EvidenceNetwork(self._count, self.curvature, self.dropout, self.prototype_mean)
 
     def _training_features(self, training: Scans, labels: np.ndarray) -> Tensor:
-        evidence = torch.empty(len(training), self._count, self._count)
+        evidence = np.empty((len(training), self._count, self._count), np.float32)
         labelled = labels >= 0
-        evidence[labelled] = torch.from_numpy(
-            np.stack([self._cross_fitted[scan] for scan in training.rows[labelled]])
-        )
+        evidence[labelled] = [self._cross_fitted[scan] for scan in training.rows[labelled]]
         if not labelled.all():
-            evidence[~labelled] = self._evidence(self._features(training[~labelled]))
-        return evidence
+            evidence[~labelled] = self._evidence(self._features(training[~labelled])).numpy()
+        return torch.from_numpy(evidence)
 
     def _of_every_scan(self, stages: Stages) -> dict[str, Tensor]:
         return {"community_evidence": stages.communities}

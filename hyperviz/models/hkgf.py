@@ -24,7 +24,7 @@ from hyperviz.progress import Report
 class HKGF(HkgfRecipe, HyperbolicClassifier):
     """Classify scans from fMRI, DTI and ASL, fused on their coupling graph by hyperbolic kernels.
 
-    This is the model `hkgf-gcn` of a run. The score is the difference between the head's two logits,
+    This is the model `hkgf-gcn` of a run. The score is the difference of the head's two logits,
     less a typical scan's. docs/methods.md lists where its defaults depart from the paper.
 
     `X` is as for `H2MSDA`, or has a dict or DataFrame row per scan, with any of `timeseries`, `fc`,
@@ -64,7 +64,7 @@ class HKGF(HkgfRecipe, HyperbolicClassifier):
     --------
     >>> import hyperviz as hv, numpy as np
     >>> rng = np.random.default_rng(0)
-    >>> X = [{"timeseries": rng.normal(size=(80, 10)), "sc": rng.random((10, 10))} for _ in range(20)]
+    >>> X = [{"timeseries": rng.random((80, 10)), "sc": rng.random((10, 10))} for _ in range(20)]
     >>> hv.HKGF(epochs=2).fit(X, [0, 1] * 10).predict_proba(X[:3]).shape
     (3, 2)
     """

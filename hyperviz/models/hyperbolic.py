@@ -4,7 +4,6 @@ import math
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -42,7 +41,7 @@ def communities_of(source: Scans, recipe: CommunityRecipe) -> Arrays:
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class HyperbolicClassifier(HyperbolicRecipe, TransformerMixin, ConnectomeClassifier[Any]):
-    """Its network's stages end in each scan's `brain` point, and its `for_loss` feeds the losses."""
+    """Its network's stages end in each scan's `brain` point, and `for_loss` feeds the losses."""
 
     @property
     def uses_target(self) -> bool:
@@ -122,8 +121,9 @@ class HyperbolicClassifier(HyperbolicRecipe, TransformerMixin, ConnectomeClassif
 
         with seeded(self._seed):
             network = self._new_network()
-            fit = partial(train, **self.schedule, report=report)
-            self.losses_ = fit(network, gather, loss, source, classes, target)
+            self.losses_ = train(
+                network, gather, loss, source, classes, target, **self.schedule, report=report
+            )
         self.arrays_ |= weights_of(network)
         brains = self._points(features, rows) * geometry.unit_scale(self.curvature)
         members = torch.stack([classes == 0, classes == 1])

@@ -55,8 +55,8 @@ def _imported(name: str) -> Any:
         return pkgutil.resolve_name(name)
     except Exception as error:  # whatever the user's module raises
         raise InputError(
-            f"{name} cannot be imported ({type(error).__name__}: {error}). MODULE must be installed, "
-            "or a .py file in the working folder."
+            f"{name} cannot be imported ({type(error).__name__}: {error}). MODULE must be "
+            "installed, or a .py file in the working folder."
         ) from error
 
 
@@ -84,7 +84,9 @@ def built_in_twin(estimator: ConnectomeClassifier[Any]) -> tuple[str, Recipe, Ar
     kind = type(estimator)
     for name, known in MODELS.items():
         if f"hyperviz.models.{known.implementation}" == f"{kind.__module__}:{kind.__name__}":
-            own = {f.name: getattr(estimator, f.name, None) for f in fields(known.recipe)}
+            own: dict[str, Any] = {
+                f.name: getattr(estimator, f.name, None) for f in fields(known.recipe)
+            }
             return name, replace(known.recipe, **own), estimator.arrays_
     return None
 

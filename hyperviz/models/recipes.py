@@ -3,7 +3,7 @@
 An estimator inherits its recipe, and a run checks `--set epochs=5` against it without torch.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Annotated, Any, Literal
@@ -200,4 +200,4 @@ def checked(recipe: type[Recipe], values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: getattr(whole, name) for name in values}
 
 
-_validator = cache(TypeAdapter)
+_validator: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)

@@ -63,7 +63,7 @@ class KernelConvolution(KernelLayer):
     From (scans, nodes, n_in) and a graph from `prepare_graph`, to (scans, nodes, n_out).
 
     >>> graph = prepare_graph(torch.rand(8, 10, 10))
-    >>> KernelConvolution(5, 64, curvature=0.001, cosine_weight=0.01)(torch.rand(8, 10, 5), graph).shape
+    >>> KernelConvolution(5, 64)(torch.rand(8, 10, 5), graph).shape
     torch.Size([8, 10, 64])
     """
 
@@ -118,7 +118,8 @@ class HyperbolicConvolution(nn.Module):
 
     From (scans, nodes, n_in) and a (scans, nodes, nodes) graph, to (scans, nodes, n_out).
 
-    >>> HyperbolicConvolution(5, 16)(torch.rand(8, 10, 5), prepare_graph(torch.rand(8, 10, 10))).shape
+    >>> graph = prepare_graph(torch.rand(8, 10, 10))
+    >>> HyperbolicConvolution(5, 16)(torch.rand(8, 10, 5), graph).shape
     torch.Size([8, 10, 16])
     """
 

@@ -125,7 +125,7 @@ def distances(a: Tensor, b: Tensor) -> Tensor:
 
 
 def distance(u: Tensor, v: Tensor, curvature: float = 1) -> Tensor:
-    """Return the (..., n, m) geodesic distances between (..., n, d) and (..., m, d) tangent vectors.
+    """Return (..., n, m) geodesic distances between tangent vectors (..., n, d), (..., m, d).
 
     >>> distance(torch.tensor([[0.1, 0.0]]), torch.tensor([[0.4, 0.0]]))
     tensor([[0.6000]])

@@ -82,8 +82,8 @@ def prototype_alignment(
 ) -> Tensor:
     """Return the distance between the two samples' prototypes, summed over the classes 0 and 1.
 
-    Samples are (scans, width) and labels (scans,); the target's are the model's own guesses. A class
-    that either lacks adds nothing. The paper's `mean` is "first-point".
+    Samples are (scans, width) and labels (scans,); the target's are the model's own guesses. A
+    class that either lacks adds nothing. The paper's `mean` is "first-point".
 
     >>> one = torch.tensor([1])
     >>> prototype_alignment(torch.tensor([[0.1, 0.0]]), one, torch.tensor([[0.4, 0.0]]), one)

@@ -12,7 +12,8 @@ from torch import Tensor, nn
 from hyperviz.errors import InputError
 from hyperviz.progress import Report, silent
 
-Batch, N = TypeVar("Batch"), TypeVar("N", bound=nn.Module)
+Batch = TypeVar("Batch")
+N = TypeVar("N", bound=nn.Module)
 _PREFIX = "network."
 
 

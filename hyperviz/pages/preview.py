@@ -9,9 +9,9 @@ from hyperviz.features.communities import find_communities
 from hyperviz.features.connectivity import mean_connectivity
 from hyperviz.figures import brain, performance
 from hyperviz.figures.style import stamped
+from hyperviz.models.recipes import CommunityRecipe
 from hyperviz.pages.exhibit import Exhibit
 from hyperviz.pages.exhibits import NO_COORDINATES
-from hyperviz.recipes import CommunityRecipe
 from hyperviz.results.communities import CommunityMap
 from hyperviz.results.summary import caveat
 from hyperviz.runs.reference import first_modality

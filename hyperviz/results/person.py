@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from hyperviz.data.anatomy import readable
-from hyperviz.data.cohort import MODALITIES, MODALITY_NAMES, NO_SIGNAL, SAME_RECORDING
-from hyperviz.data.sketches import UNLIKE
-from hyperviz.models import MODELS
+from hyperviz.data.cohort import MODALITY_NAMES, NO_SIGNAL, SAME_RECORDING
+from hyperviz.data.outliers import UNLIKE
+from hyperviz.features.scans import MODALITIES
+from hyperviz.models import entry
 from hyperviz.results.results import Results
 from hyperviz.results.summary import interval, site_rows
 
@@ -129,7 +130,7 @@ class Person:
 
     def _assumption(self) -> list[str]:
         details = self.results.fit_for(self.model, self.scan).details
-        if self.record["site"] not in details["sites"] or MODELS[details["model"]].allows_for_mix:
+        if self.record["site"] not in details["sites"] or entry(details["model"]).allows_for_mix:
             return []
         return [
             "Scores are relative to this site's average scan, and mislead if the site's scans are "

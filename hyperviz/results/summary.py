@@ -5,7 +5,7 @@ import pandas as pd
 
 from hyperviz.data import risks
 from hyperviz.evaluation.metrics import OVERALL, SITE
-from hyperviz.models import MODELS, UNALIGNED
+from hyperviz.models import UNALIGNED, entry
 from hyperviz.results import verdict as answer
 from hyperviz.results.comparison import Comparison
 from hyperviz.results.verdict import Answer, Verdict
@@ -39,7 +39,7 @@ def describe_model(run: Run, name: str) -> str:
     if name == "confounds":
         return f"{covariates_used(run)} alone"
     return (
-        "the hyperbolic model without alignment" if name == UNALIGNED else MODELS[name].description
+        "the hyperbolic model without alignment" if name == UNALIGNED else entry(name).description
     )
 
 

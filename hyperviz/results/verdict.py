@@ -8,10 +8,10 @@ import pandas as pd
 from markupsafe import Markup
 
 from hyperviz.data import risks
-from hyperviz.data.cohort import MIN_SITE_SCANS
 from hyperviz.data.roster import Note
 from hyperviz.errors import listing
 from hyperviz.evaluation.protocols import ENOUGH_PER_CLASS, trained_on
+from hyperviz.features.scans import MIN_SITE_SCANS
 from hyperviz.runs.folder import Run
 
 NEARLY_ALL = 0.9

@@ -9,7 +9,7 @@ from hyperviz.data.cohort import LACKING
 from hyperviz.evaluation.discriminative import discriminative_connections
 from hyperviz.features.connectivity import upper_edges
 from hyperviz.files import write_csv
-from hyperviz.recipes import HkgfRecipe
+from hyperviz.models.recipes import HkgfRecipe
 from hyperviz.runs.folder import CONNECTIONS, Run
 
 

@@ -10,15 +10,15 @@ from typing import Any
 
 from hyperviz import __version__
 from hyperviz.data.cohort import Cohort
-from hyperviz.data.images import is_image
+from hyperviz.data.formats.nifti import is_image
+from hyperviz.data.formats.text import column_key
 from hyperviz.data.roster import Roster
 from hyperviz.data.selection import find_site
-from hyperviz.data.text import column_key
 from hyperviz.errors import InputError, listing
 from hyperviz.evaluation.protocols import POOLED_PARTS, parts_of, splits
 from hyperviz.files import atomic, lock, write_arrays, write_csv, write_json
-from hyperviz.models import MODELS, UNALIGNED, build_model
-from hyperviz.recipes import Recipe
+from hyperviz.models import UNALIGNED, build_model, entry
+from hyperviz.models.recipes import Recipe
 from hyperviz.runs.folder import FORMAT, LABEL_IMAGE, MANIFEST, Run, read_json
 from hyperviz.runs.reference import summarize_cohort
 from hyperviz.settings import Protocol, Settings
@@ -64,7 +64,7 @@ def settle(settings: Settings, cohort: Cohort) -> Settings:
     models = settings.models or _default_models(cohort)
     settings = settings.model_copy(update=changes | {"models": models})
     for name, recipe in map(settings.recipe, models):
-        if MODELS[name].needs_fmri and "fmri" not in cohort.modalities:
+        if entry(name).needs_fmri and "fmri" not in cohort.modalities:
             raise InputError(
                 f"{name} needs fMRI, and this cohort has none. Choose another --model."
             )
@@ -144,7 +144,7 @@ def _keep_label_image(settings: Settings, folder: Path) -> None:
 
 def _recorded(recipe: Recipe) -> dict[str, Any]:
     """A pretrained encoder counts by its content, so that a changed file never joins an old run."""
-    values = recipe.model_dump()
+    values = dict(vars(recipe))
     if values.get("encoder"):
         values["encoder"] = hashlib.sha256(
             Path(values["encoder"]).expanduser().read_bytes()

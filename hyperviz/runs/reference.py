@@ -8,7 +8,7 @@ import json
 import numpy as np
 
 from hyperviz.data.cohort import Cohort
-from hyperviz.data.sketches import remember
+from hyperviz.data.outliers import remember
 from hyperviz.features.connectivity import mean_connectivity, principal_components
 from hyperviz.features.graphs import modality_graph
 
@@ -17,7 +17,7 @@ def first_modality(cohort: Cohort) -> tuple[np.ndarray, np.ndarray]:
     """Return connectivity from −1 to 1, by fMRI if there is any, and which regions have it."""
     if "fmri" in cohort.modalities:
         return cohort.array("spearman"), cohort.array("present")
-    _, edges, measured = modality_graph(cohort, cohort.modalities[0])
+    _, edges, measured = modality_graph(cohort.scans, cohort.modalities[0])
     return edges / np.abs(edges).max(), measured
 
 

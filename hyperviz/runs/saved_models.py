@@ -13,7 +13,7 @@ from hyperviz.runs.folder import read_arrays, read_json, reading
 
 
 def save_model(model: Model, folder: Path) -> None:
-    """Save a fit. A user's own is saved as the built-in model that scores alike, if there is one."""
+    """Save a fit. A user's own is saved as a built-in model that scores alike, if any does."""
     name, recipe, arrays = model.name, model.recipe, model.arrays_
     if is_own(name):
         from hyperviz.models.own import built_in_twin

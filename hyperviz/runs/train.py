@@ -4,7 +4,6 @@ import shutil
 import time
 import zlib
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,12 +11,12 @@ from threadpoolctl import threadpool_limits
 
 from hyperviz import cache
 from hyperviz.data.cohort import Cohort
-from hyperviz.data.sketches import unlike_flag
+from hyperviz.data.outliers import unlike_flag
 from hyperviz.evaluation.metrics import measure
 from hyperviz.evaluation.protocols import ENOUGH_PER_CLASS, TOO_FEW, Split, splits, trained_on
 from hyperviz.files import atomic, lock, make_folder, write_arrays, write_csv
 from hyperviz.models import build_model
-from hyperviz.models.base import Model
+from hyperviz.models.adapter import Model
 from hyperviz.progress import printer, say
 from hyperviz.runs.folder import Run, fit_name
 from hyperviz.runs.plan import locked
@@ -88,7 +87,7 @@ def _fit_seed(seed: int, part: str, fold: int) -> int:
     return zlib.crc32(f"{seed} {part} {fold}".encode())
 
 
-def _save(model: Model[Any], split: Split, folder: Path, scans_too: bool) -> None:
+def _save(model: Model, split: Split, folder: Path, scans_too: bool) -> None:
     save_model(model, folder)
     only_aligned = ~split.target.table.index.isin(split.held_out.table.index)
     training = split.source.join(split.target.take(only_aligned))
@@ -100,7 +99,7 @@ def _save(model: Model[Any], split: Split, folder: Path, scans_too: bool) -> Non
         write_arrays(folder / "embeddings.safetensors", insides | scans)
 
 
-def _predictions(run: Run, split: Split, model: Model[Any], scores: np.ndarray) -> pd.DataFrame:
+def _predictions(run: Run, split: Split, model: Model, scores: np.ndarray) -> pd.DataFrame:
     scans, calibration = split.held_out.table, model.calibration_
     probability = calibration.probability(scores)
     low, high = calibration.inconclusive()

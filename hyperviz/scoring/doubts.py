@@ -5,7 +5,7 @@ import pandas as pd
 
 from hyperviz.data.cohort import Cohort
 from hyperviz.data.duplicates import find_copies
-from hyperviz.data.sketches import sketches_of, unlike_marks
+from hyperviz.data.outliers import sketches_of, unlike_marks
 from hyperviz.errors import listing
 from hyperviz.results.person import FEW_TIME_POINTS, HIGH_MOTION_MM
 from hyperviz.runs.folder import Run, reading

@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 
 from hyperviz.data.atlas import load_atlas
-from hyperviz.data.cohort import INFINITE, MEASURES, STRUCTURAL, Cohort
-from hyperviz.data.images import is_image
-from hyperviz.data.layout import AsTrained, Layout
-from hyperviz.data.listing import Listing
-from hyperviz.data.load import read_cohort, refuse_empty, refuse_faults
-from hyperviz.data.options import CohortOptions, Extraction
+from hyperviz.data.cohort import INFINITE, Cohort
+from hyperviz.data.formats.nifti import is_image
+from hyperviz.data.load import assemble_cohort, refuse_empty, refuse_faults
+from hyperviz.data.options import CohortOptions, Extraction, refuse_unknown
 from hyperviz.data.roster import Roster
+from hyperviz.data.scan_table import ScanTable
+from hyperviz.data.schema import AsTrained, Schema
 from hyperviz.errors import InputError, listing
-from hyperviz.models import MODELS
+from hyperviz.features.scans import MEASURES, STRUCTURAL
+from hyperviz.models import entry
 from hyperviz.progress import Report
 from hyperviz.runs.folder import Run, reading
-from hyperviz.settings import Settings, refuse_unknown
+from hyperviz.settings import Settings
 
 # What a run passes on. The rest describe its own files, or chose among its own scans.
 _INHERITED = {*Extraction.model_fields, "label", "min_time_points", "id_scope"}
@@ -49,14 +50,14 @@ def run_measures(run: Run) -> list[str]:
     if not measures:
         raise InputError(f"{run.path} keeps nothing to check new scans against. Train it again.")
     model = run.settings.recipe(run.settings.main_model)[0]
-    return ["pearson"] if MODELS[model].needs_fmri else measures
+    return ["pearson"] if entry(model).needs_fmri else measures
 
 
-def run_layout(run: Run) -> Layout:
+def run_schema(run: Run) -> Schema:
     measures, used, told = run_measures(run), run.roster.used, run.settings.fisher_z
     with reading(run.path / "connectivity.safetensors"):
         features = tuple(json.loads(run.connectivity["feature_names"].tobytes()))
-    return Layout(
+    return Schema(
         run.regions,
         list(dict.fromkeys(MEASURES[name] for name in measures)),
         [name for name in measures if name in STRUCTURAL],
@@ -71,11 +72,11 @@ def run_layout(run: Run) -> Layout:
 
 
 def read_new_scans(
-    run: Run, source: Listing, options: CohortOptions, report: Report
+    run: Run, source: ScanTable, options: CohortOptions, report: Report
 ) -> tuple[Cohort, Roster]:
     """Return scans with all the run's measures, and its spelling of sites and classes."""
     refuse_faults(source)
-    scans, roster = read_cohort(source, options, report, layout=run_layout(run))
+    scans, roster = assemble_cohort(source, options, report, schema=run_schema(run))
     refuse_faults(source)
     refuse_empty(roster)
     store = dict(scans.store)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from hyperviz.data.listing import ONE_SITE
 from hyperviz.data.people import IdScope, doubts_about_ids, id_keys
+from hyperviz.data.scan_table import ONE_SITE
 from hyperviz.errors import InputError
 from hyperviz.evaluation.protocols import ENOUGH_PER_CLASS, TOO_FEW, trained_on
 from hyperviz.runs.folder import Run

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from hyperviz.data.cohort import NO_SIGNAL, Cohort
-from hyperviz.data.listing import ONE_SITE, Listing
+from hyperviz.data.load import list_cohort
 from hyperviz.data.options import CohortOptions
+from hyperviz.data.outliers import UNLIKE
 from hyperviz.data.risks import INSEPARABLE
 from hyperviz.data.roster import Roster
+from hyperviz.data.scan_table import ONE_SITE, ScanTable
 from hyperviz.data.selection import CHOICES
-from hyperviz.data.sketches import UNLIKE
-from hyperviz.data.sources import list_cohort
 from hyperviz.errors import listing
 from hyperviz.evaluation.metrics import measure
 from hyperviz.progress import Report, silent
@@ -181,7 +181,7 @@ def score_cohort(run: Run, values: Mapping[str, Any], report: Report = silent) -
 
 
 def score_listing(
-    run: Run, source: Listing, options: CohortOptions, report: Report = silent
+    run: Run, source: ScanTable, options: CohortOptions, report: Report = silent
 ) -> Scores:
     jury = Jury(run)
     scans, roster = read_new_scans(run, source, options, report)

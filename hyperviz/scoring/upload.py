@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from hyperviz.data.listing import checked_listing
+from hyperviz.data.scan_table import checked_scan_table
 from hyperviz.errors import InputError
 from hyperviz.runs.folder import Run
 from hyperviz.scoring.intake import scoring_options
@@ -31,7 +31,9 @@ def score_upload(
             return re.sub(rf"{re.escape(folder)}[/\\]\w+[/\\]", "", str(message))
 
         try:
-            source = checked_listing(pd.DataFrame([row], index=[1]), Path("upload"), "the upload")
+            source = checked_scan_table(
+                pd.DataFrame([row], index=[1]), Path("upload"), "the upload"
+            )
             scores = score_listing(run, source, scoring_options(run, {}))
         except InputError as error:
             raise InputError(as_uploaded(str(error).splitlines()[-1].strip())) from None

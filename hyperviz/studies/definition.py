@@ -8,10 +8,11 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
-from hyperviz.data.text import read_yaml
+from hyperviz.data.formats.text import read_yaml
+from hyperviz.data.options import refuse_unknown
 from hyperviz.errors import InputError, listing
 from hyperviz.fields import Names, Text
-from hyperviz.settings import Settings, refuse_unknown
+from hyperviz.settings import Settings
 
 Kind = Literal["comparison", "ablation", "sweep"]
 Values = dict[str, Any]
@@ -125,9 +126,9 @@ def _arm(name: str, shared: Values, own: Values) -> Settings:
     settings = Settings.parse(shared | changes | {"models": [own.get("model", name)]})
     model, recipe = settings.recipe(settings.models[0])
     # A setting that the model ignores would be reported as an ablation without effect.
-    if foreign := [key for key in changes if key not in type(recipe).model_fields]:
+    if foreign := [key for key in changes if key not in vars(recipe)]:
         raise InputError(
             f"The arm {name!r} sets `{foreign[0]}`, which is no setting of {model}. Move it to "
-            f"`settings`, or choose from {listing(type(recipe).model_fields, 40)}."
+            f"`settings`, or choose from {listing(vars(recipe), 40)}."
         )
     return settings

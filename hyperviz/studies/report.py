@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from hyperviz.data.text import read_text
+from hyperviz.data.formats.text import read_text
 from hyperviz.errors import InputError, listing
 from hyperviz.evaluation.metrics import OVERALL
 from hyperviz.figures.comparison import sweep_figure

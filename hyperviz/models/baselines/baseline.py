@@ -19,8 +19,8 @@ from hyperviz.progress import Report
 class Baseline(ConnectomeClassifier[np.ndarray]):
     """The `pipeline`'s first step is fitted once, without labels, and its second in each fold.
 
-    If it `adapts`, the first step also sees the target's scans, and so does a classifier whose `fit`
-    takes `sites`: their label is −1.
+    If it `adapts`, the first step also sees the target's scans, and so does a classifier whose
+    `fit` takes `sites`: their label is −1.
     """
 
     pipeline: Pipeline

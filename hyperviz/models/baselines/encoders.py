@@ -93,7 +93,7 @@ def make_encoder(regions: int, n_in: int, recipe: GraphNetworkRecipe) -> nn.Modu
     if layer == "transformer":
         return _Readout(_Transformer(n_in, width), regions, recipe)
     if layer == "hgcn":
-        # Rows of unit variance would all lie on the rim of the ball; these have a length of about 1.
+        # Rows of unit variance would all lie on the rim of the ball; these are about 1 long.
         return _Readout(_MessagePassing(_Hgcn, n_in, width, n_in**-0.5), regions, recipe)
     from hyperviz.models.baselines.geometric import LAYERS  # an optional dependency
 

@@ -45,7 +45,7 @@ class Edges(Features):
     """Every modality's raw connections or features, centred, and with equal total variance."""
 
     def _statistics(self, scans: Scans) -> Arrays:
-        statistics = {}
+        statistics: Arrays = {}
         for name in scans.modalities:
             values, known = _flat(scans, name)
             mean = (values.sum(axis=0) / np.maximum(known.sum(axis=0), 1)).astype(np.float32)
@@ -99,7 +99,7 @@ class GraphMeasures(Features):
     edge_share: float = 0.5
 
     def _statistics(self, scans: Scans) -> Arrays:
-        statistics = {}
+        statistics: Arrays = {}
         for name in scans.modalities:
             measures, has = self._measures(scans, name)
             known = measures[has] if has.any() else measures
@@ -135,7 +135,7 @@ class NodesAndLinks(Features):
     square: bool = False  # whether ASL's node features are its edges, as BrainNetCNN needs
 
     def _statistics(self, scans: Scans) -> Arrays:
-        statistics = {}
+        statistics: Arrays = {}
         for name in scans.modalities:
             nodes, known, _ = self._graph(scans, name)
             mean = (nodes * known).sum(axis=0) / np.maximum(known.sum(axis=0), 1).astype("f4")
