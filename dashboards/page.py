@@ -7,35 +7,17 @@ from typing import Any
 
 import panel as pn
 from access import may_see_data
-from cards import View, html, notice, stretch
-from controls import controls
 from markupsafe import Markup
+from panes import html, stretch
 from store import Store, open_results
-from views import (
-    alignment,
-    attention,
-    communities,
-    connections,
-    coupling,
-    embeddings,
-    overview,
-    person,
-)
+from tab import PanelTab
 
 from hyperviz.errors import InputError
-from hyperviz.figures.style import INK
-from hyperviz.results.summary import DISCLAIMER
+from hyperviz.evaluation.wording import DISCLAIMER
+from hyperviz.views.cards import notice
+from hyperviz.views.catalog import supported_views
+from hyperviz.views.style import INK
 
-_LAYOUTS = {
-    "Overview": overview.layout,
-    "Poincaré embeddings": embeddings.layout,
-    "Community maps": communities.layout,
-    "Attention": attention.layout,
-    "Coupling and attention": coupling.layout,
-    "Connections": connections.layout,
-    "Site alignment": alignment.layout,
-    "Person": person.layout,
-}
 _CSS = """
 #header { padding: 0 8px; min-height: 0; box-shadow: none; } #header .app-header { padding: 0 8px; }
 #header .title { font-size: 20px; } #main { padding: 2px 10px 0 !important; }
@@ -75,24 +57,23 @@ def page(arguments: list[str]) -> pn.template.BootstrapTemplate:
 
 def _dashboard(store: Store) -> pn.Column:
     """A tab is built when it is first opened, and only the open one is redrawn."""
-    names = store.exhibits.views()
-    bodies = [stretch(pn.Column, margin=(6, 0, 0, 0)) for _ in names]
-    tabs = pn.Tabs(*zip(names, bodies, strict=True), dynamic=True, sizing_mode="stretch_width")
-    views: dict[int, View] = {}
+    views = supported_views(store.results)
+    bodies = {view.title: stretch(pn.Column, margin=(6, 0, 0, 0)) for view in views}
+    tabs = pn.Tabs(*bodies.items(), dynamic=True, sizing_mode="stretch_width")
+    opened: dict[str, PanelTab] = {}
 
     def show(*_: Any) -> None:
-        if tabs.active in views:
-            views[tabs.active].refresh()
+        view = views[tabs.active]
+        if view.title in opened:
+            opened[view.title].refresh()
             return
-        view = views[tabs.active] = View(store)
-        content = _LAYOUTS[names[tabs.active]](view)
-        view.refresh()
-        bodies[tabs.active].objects = [content]
+        opened[view.title] = PanelTab(store, view.layout(store.results))
+        bodies[view.title].objects = [opened[view.title].content]
 
-    selection = controls(store)
+    selection = _dropdowns(store)
     show()
     tabs.param.watch(show, "active")
-    store.param.watch(show, "exhibits")
+    store.param.watch(show, "selection")
     run, unfinished = store.results.run, []
     if not run.is_summarized:
         message = (
@@ -102,3 +83,29 @@ def _dashboard(store: Store) -> pn.Column:
         )
         unfinished = [html(notice(message))]
     return stretch(pn.Column, *unfinished, selection, tabs)
+
+
+def _dropdowns(store: Store) -> pn.Row:
+    """Return the lists that make the selection, which all views share."""
+    widths = {"model": 170, "part": 190, "scan": 220, "communities": 400}
+    lists: dict[str, pn.widgets.Select] = {}
+    showing = False
+
+    def show(*_: object) -> None:
+        nonlocal showing
+        showing = True
+        for key, (label, options) in store.selection.dropdowns().items():
+            if key not in lists:
+                lists[key] = pn.widgets.Select(label=label, width=widths[key], margin=(2, 6))
+                lists[key].param.watch(lambda event, key=key: choose(key, event.new), "value")
+            changed = {} if options == lists[key].options else {"options": options}
+            lists[key].param.update(value=getattr(store.selection, key), **changed)
+        showing = False
+
+    def choose(key: str, value: Any) -> None:
+        if not showing:
+            store.update(store.selection.select(**{key: value}))
+
+    show()
+    store.param.watch(show, "selection")
+    return pn.Row(*lists.values())

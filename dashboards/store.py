@@ -2,12 +2,11 @@
 
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import param
 
-from hyperviz.pages.exhibits import Exhibits
-from hyperviz.results.results import Results
+from hyperviz.views.results import Results
+from hyperviz.views.selection import Selection
 
 
 def open_results(path: Path) -> Results:
@@ -22,14 +21,13 @@ def _read(path: Path, state: object) -> Results:
 
 
 class Store(param.Parameterized):
-    exhibits: Exhibits = param.Parameter()  # type: ignore[assignment]
+    selection: Selection = param.Parameter()  # type: ignore[assignment]
 
     def __init__(self, results: Results) -> None:
-        super().__init__(exhibits=Exhibits.first(results, named=True))
+        super().__init__(selection=Selection.first(results, named=True))
         self.results = results
 
-    def select(self, **changes: Any) -> None:
-        """Change the model, the scan or the communities, or move to another `part`."""
-        chosen = self.exhibits.select(**changes)
-        if chosen != self.exhibits:
-            self.exhibits = chosen
+    def update(self, selection: Selection) -> None:
+        """Tell the watchers only of a real change."""
+        if selection != self.selection:
+            self.selection = selection

@@ -1,155 +1,156 @@
-"""The pieces that views are built from.
-
-Each redraws when its inputs change while it is on screen.
-"""
+"""Render any view's layout with Panel."""
 
 import io
-from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any
 
 import panel as pn
-from markupsafe import Markup
+from panes import html, stretch
 from store import Store
+from upload import upload_form
 
-from hyperviz.errors import InputError
-from hyperviz.figures.style import CONFIG
 from hyperviz.files import to_csv
-from hyperviz.pages.exhibit import Exhibit
-from hyperviz.pages.exhibits import Exhibits
+from hyperviz.views.pieces import (
+    Choice,
+    Column,
+    Control,
+    Download,
+    NewScanButton,
+    Number,
+    Piece,
+    Row,
+    Slot,
+    Tab,
+    Text,
+    Toggle,
+)
+from hyperviz.views.selection import Selection
+from hyperviz.views.style import CONFIG
 
-Layout = TypeVar("Layout", pn.Row, pn.Column)
-STYLE = """
-p { margin: 0 0 5px; }
-h2 { margin: 0 0 2px; font-size: 19px; }
-h3 { margin: 8px 0 2px; font-size: 14px; }
-.caption { color: #52606d; font-size: 12px; line-height: 1.3; margin: 2px 0 0; }
-.lead { font-size: 16px; line-height: 1.35; }
-.notice { background: #fff4d6; padding: 6px 10px; }
-.verdict { list-style: none; padding: 0; margin: 0; font-size: 12.5px; line-height: 1.3; }
-.verdict li { border-left: 3px solid #d9dee3; padding: 2px 6px; margin: 2px 0; }
-.verdict .warning { border-color: #e69f00; background: #fff4d6; }
-b, h2, h3 { font-weight: bold; }
-table { border-collapse: collapse; font-size: 12px; width: 100%; }
-th, td { text-align: left; padding: 2px 10px 2px 0; border-bottom: 1px solid #edf0f2; }
-"""
 _LINK = ":host .bk-btn, :host .bk-btn a { font-size: 11px; padding: 1px 4px; min-height: 0; }"
+_SMALL = ":host .bk-btn { font-size: 12px; padding: 3px 6px; }"
 
 
-def html(content: Markup | None = None, **options: Any) -> pn.pane.HTML:
-    options = {"sizing_mode": "stretch_width", "margin": (0, 6)} | options
-    return pn.pane.HTML(str(content or ""), stylesheets=[STYLE], disable_math=True, **options)
+def _input(control: Control) -> pn.widgets.Widget:
+    match control:
+        case Choice():
+            shape: dict[str, Any] = {"height": 30}
+            if control.width:
+                shape = {"orientation": "vertical", "width": control.width, "stylesheets": [_SMALL]}
+            return pn.widgets.RadioButtonGroup(
+                options=control.options, visible=len(control.options) > 1, margin=(0, 6), **shape
+            )
+        case Number():
+            return pn.widgets.FloatInput(
+                label=control.label,
+                value=control.default,
+                start=control.low,
+                end=control.high,
+                step=control.step,
+                width=260,
+                margin=(2, 6),
+            )
+        case Toggle():
+            return pn.widgets.Checkbox(
+                label=control.label, value=control.default, align="center", margin=(0, 12)
+            )
+        case _:
+            box = pn.widgets.TextInput(
+                placeholder=control.label, sizing_mode="stretch_width", margin=(0, 6, 4, 6)
+            )
+            # The box's `value` waits for Enter; this follows each key.
+            box.param.watch(lambda event: setattr(box, "value", event.new), "value_input")
+            return box
 
 
-def notice(message: object) -> Markup:
-    return Markup('<p class="notice">{}</p>').format(message)
+class PanelTab(Tab):
+    """`content` is the view, and in its place the form for a new scan while that is open."""
 
-
-def stretch(layout: type[Layout], *items: Any, **options: Any) -> Layout:
-    return layout(*items, sizing_mode="stretch_width", **options)
-
-
-class View:
-    """Collects a tab's pieces. A piece's `needs` name the parts of the selection that it shows."""
-
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, layout: Piece) -> None:
+        super().__init__()
         self.store = store
-        self._pieces: list[Callable[[], None]] = []
+        self.content = stretch(pn.Column, self._render(layout))
+        self.refresh()
 
     def refresh(self, *_: object) -> None:
         with pn.io.hold():
-            for piece in self._pieces:
-                piece()
+            self.redraw(self.store.selection)
 
-    def follow(
-        self, draw: Callable[[Exhibits], None], needs: str = "", *controls: pn.widgets.Widget
-    ) -> None:
-        drawn: Hashable = None
+    def _render(self, piece: Piece) -> pn.viewable.Viewable:
+        match piece:
+            case Row():
+                return stretch(pn.Row, *map(self._render, piece.pieces), max_width=piece.max_width)
+            case Column():
+                return stretch(
+                    pn.Column, *map(self._render, piece.pieces), max_width=piece.max_width
+                )
+            case Control():
+                return self._control(piece)
+            case Text():
+                pane = html()
+                self.follow(piece, lambda *given: setattr(pane, "object", str(piece.html(*given))))
+                return pane
+            case Slot():
+                return self._card(piece)
+            case Download():
+                return self._download(piece)
+            case NewScanButton():
+                return self._new_scan_button()
+        raise TypeError(f"the dashboard cannot render {piece!r}")
 
-        def piece() -> None:
-            nonlocal drawn
-            exhibits = self.store.exhibits
-            inputs = (
-                *(getattr(exhibits, name) for name in needs.split()),
-                *(control.value for control in controls),
-            )
-            if inputs != drawn:
-                drawn = inputs
-                draw(exhibits)
+    def _control(self, control: Control) -> pn.viewable.Viewable:
+        widget = self.inputs[control] = _input(control)
+        widget.param.watch(self.refresh, "value")
+        if isinstance(control, Choice) and control.labelled:
+            return pn.Row(pn.pane.HTML(control.label, align="center", margin=(0, 6)), widget)
+        return widget
 
-        self._pieces.append(piece)
-        for control in controls:
-            control.param.watch(self.refresh, "value")
-
-    def text(
-        self, write: Callable[[Exhibits], Markup], needs: str = "", *controls: pn.widgets.Widget
-    ) -> pn.pane.HTML:
-        pane = html()
-
-        def draw(exhibits: Exhibits) -> None:
-            try:
-                pane.object = str(write(exhibits))
-            except InputError as error:
-                pane.object = str(notice(error))
-
-        self.follow(draw, needs, *controls)
-        return pane
-
-    def card(
-        self,
-        name: str,
-        make: Callable[[Exhibits], Exhibit],
-        needs: str = "",
-        *controls: pn.widgets.Widget,
-        height: int = 0,
-        on_click: Callable[[dict[str, Any]], None] | None = None,
-    ) -> pn.Column:
-        """Show an exhibit, with a button for its numbers. A `height` of 0 is for a table alone."""
-        config = CONFIG | {"toImageButtonOptions": {"format": "svg", "filename": name}}
+    def _card(self, slot: Slot) -> pn.Column:
+        """Show a card, with a button for its numbers."""
         plot = pn.pane.Plotly(
-            config=config,
-            height=height,
+            config=CONFIG | {"toImageButtonOptions": {"format": "svg", "filename": slot.name}},
+            height=slot.height,
             sizing_mode="stretch_width",
             margin=0,
             link_figure=False,
             viewport_update_policy="mouseup",
         )
-        text, button = html(), self.download(name, make)
+        text, button = html(), self._csv_button(slot)
 
-        def draw(exhibits: Exhibits) -> None:
-            try:
-                exhibit = make(exhibits)
-                text.object = str(exhibit.text)
-            except InputError as error:
-                exhibit, text.object = Exhibit(None), str(notice(error))
+        def draw(selection: Selection, *values: Any) -> None:
+            card, words = slot.content(selection, *values)
+            text.object = str(words)
             plot.param.update(
-                visible=exhibit.figure is not None,
-                **({} if exhibit.figure is None else {"object": exhibit.figure}),
+                visible=card.figure is not None,
+                **({} if card.figure is None else {"object": card.figure}),
             )
-            button.visible = exhibit.table is not None
+            button.visible = card.table is not None
 
         def clicked(event: Any) -> None:
-            if on_click and event.new and event.new["points"]:
-                on_click(event.new["points"][0])
+            if slot.on_click and event.new and event.new["points"]:
+                self.store.update(slot.on_click(self.store.selection, event.new["points"][0]))
 
-        self.follow(draw, needs, *controls)
+        self.follow(slot, draw)
         plot.param.watch(clicked, "click_data", onlychanged=False)
+        scrolling = {"max-height": f"{slot.max_height}px", "overflow-y": "auto"}
         return stretch(
             pn.Column,
-            *[plot] * (height > 0),
+            *[plot] * (slot.height > 0),
             stretch(pn.Row, text, button),
-            css_classes=[name],
+            css_classes=[slot.name],
             margin=(0, 4, 4, 0),
+            max_width=slot.max_width,
+            styles=scrolling if slot.max_height else {},
         )
 
-    def download(self, name: str, make: Callable[[Exhibits], Exhibit]) -> pn.widgets.FileDownload:
+    def _csv_button(self, slot: Slot) -> pn.widgets.FileDownload:
         def content() -> io.BytesIO:
-            table = make(self.store.exhibits).table
+            table = slot.draw(self.store.selection, *self.values(slot)).table
             assert table is not None, "the button is hidden without a table"
             return io.BytesIO(to_csv(table.assign(caveat=self.store.results.caveat)).encode())
 
         return pn.widgets.FileDownload(
             callback=content,
-            filename=f"{name}.csv",
+            filename=f"{slot.name}.csv",
             label="CSV",
             width=44,
             height=22,
@@ -157,14 +158,32 @@ class View:
             stylesheets=[_LINK],
         )
 
-    def select_scan(self, point: dict[str, Any]) -> None:
-        if "customdata" in point:
-            self.store.select(scan=int(point["customdata"]))
+    def _download(self, download: Download) -> pn.widgets.FileDownload:
+        def content() -> io.BytesIO:
+            return io.BytesIO(download.write(self.store.selection, *self.values(download)).encode())
 
-    def select_community(self, point: dict[str, Any]) -> None:
-        """A second click on the selected community clears it."""
-        if "customdata" in point:
-            chosen = (int(point["customdata"]),)
-            self.store.select(
-                communities=() if chosen == self.store.exhibits.communities else chosen
-            )
+        button = pn.widgets.FileDownload(
+            callback=content,
+            label=download.label,
+            filename=download.filename(self.store.selection),
+            width=130,
+            align="end",
+            margin=(2, 6),
+        )
+        self.follow(download, lambda s, *_: setattr(button, "filename", download.filename(s)))
+        return button
+
+    def _new_scan_button(self) -> pn.widgets.Button:
+        forth = pn.widgets.Button(label="Score a new scan", width=150, margin=(6, 6))
+        back = pn.widgets.Button(label="Back to the cohort", width=150, margin=(2, 6))
+
+        def switch(_: object) -> None:
+            if len(self.content) == 1:
+                form = upload_form(self.store.results.run)
+                self.content.append(stretch(pn.Column, back, form, visible=False))
+            view, new = self.content
+            view.visible, new.visible = new.visible, view.visible
+
+        forth.on_click(switch)
+        back.on_click(switch)
+        return forth

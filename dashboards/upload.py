@@ -6,16 +6,17 @@ from typing import TYPE_CHECKING
 
 import panel as pn
 import param
-from cards import html, notice, stretch
 from markupsafe import Markup
 from panel.reactive import ReactiveHTML
+from panes import html, stretch
 
 from hyperviz.data.listing import ONE_SITE
 from hyperviz.errors import InputError
-from hyperviz.figures.style import CONFIG
-from hyperviz.pages.scores import new_person
 from hyperviz.runs.folder import Run
 from hyperviz.scoring.intake import run_layout
+from hyperviz.views.cards import notice
+from hyperviz.views.scores import new_person
+from hyperviz.views.style import CONFIG
 
 if TYPE_CHECKING:
     from hyperviz.scoring.scores import Scores
@@ -72,7 +73,7 @@ def _columns(run: Run) -> list[str]:
     return [column for name in layout.modalities for column in first.get(name, layout.structural)]
 
 
-def layout(run: Run) -> pn.Row:
+def upload_form(run: Run) -> pn.Row:
     try:
         fields = {
             column: FileField(title=_FILES[column], height=48, width=300, margin=(4, 6))

@@ -3,20 +3,29 @@
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import train, write_cohort
+from ipywidgets import VBox
 
+from hyperviz import views
 from hyperviz.errors import InputError
-from hyperviz.figures.disk import geodesic
-from hyperviz.pages.exhibits import Exhibits
-from hyperviz.results.results import Results
+from hyperviz.features.communities import find_communities
+from hyperviz.runs.finish import finish_run
+from hyperviz.views.catalog import VIEWS
+from hyperviz.views.embeddings import geodesic, regions_disk
+from hyperviz.views.explorer import Explorer
+from hyperviz.views.results import Results
+from hyperviz.views.selection import Selection
 
 
 @pytest.fixture(scope="module")
 def mixed(tmp_path_factory):
     """Both papers' models in one run, on a cohort in which some people lack a modality."""
     settings = {"models": "h2msda,hkgf-gcn", "demo_scans": 80, "calibration_folds": 2, "epochs": 1}
-    return Results(train("demo-multimodal", tmp_path_factory.mktemp("mixed"), **settings))
+    run = train("demo-multimodal", tmp_path_factory.mktemp("mixed"), **settings)
+    finish_run(run)
+    return Results(run)
 
 
 def test_a_geodesic_is_as_long_as_the_distance_between_its_ends():
@@ -45,9 +54,63 @@ def test_a_model_of_fmri_says_nothing_of_someone_without_it(mixed):
 
 
 def test_anatomical_areas_cannot_be_clicked_as_communities(mixed):
-    exhibits = Exhibits.first(mixed)
-    assert exhibits.regions_disk().figure.data[0].customdata is not None
-    assert exhibits.select(model="hkgf-gcn").regions_disk().figure.data[0].customdata is None
+    selection = Selection.first(mixed)
+    assert regions_disk(selection).figure.data[0].customdata is not None
+    assert regions_disk(selection.select(model="hkgf-gcn")).figure.data[0].customdata is None
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "auc",
+        "calibration",
+        "disk",
+        "communities",
+        "gradients",
+        "attention",
+        "sites",
+        "coupling",
+        "ranking",
+        "differences",
+    ],
+)
+def test_a_notebook_gets_each_figure_in_one_call_and_it_names_nobody(name, mixed):
+    card = getattr(views, f"plot_{name}")(mixed.run)
+    assert "not a diagnosis. Simulated data." in card.figure.layout.title.text
+    shown = card.figure.to_json() + card.text
+    assert not any(person in shown for person in mixed.people["participant_id"])
+
+
+@pytest.mark.parametrize("wrong", ["model", "part", "colour_by"])
+def test_a_wrong_argument_is_named_with_its_options(wrong, mixed):
+    with pytest.raises(InputError, match=f"`{wrong}` cannot be 'x'. Choose from"):
+        views.plot_disk(mixed.run, **{wrong: "x"})
+
+
+def test_plain_data_can_be_drawn_without_a_run(mixed):
+    mean, regions = mixed.run.connectivity["mean"], mixed.run.regions
+    cells = views.plot_connectivity(mean, regions["name"]).figure.data[0]
+    assert cells.z[0, 1] == pytest.approx(mean[0, 1])
+    with pytest.raises(InputError, match="does not fit 3 region names"):
+        views.plot_connectivity(mean, ["a", "b", "c"])
+    lines = views.plot_losses(pd.DataFrame({"<b>": [3, 2], "other": [1, 0]})).figure.data
+    assert {line.name: list(line.y) for line in lines} == {"&lt;b&gt;": [3, 2], "other": [1, 0]}
+    found = find_communities(mean, 2, 5)
+    assert views.plot_communities(found, regions).table["Community"].nunique() == 5
+    with pytest.raises(InputError, match="need `regions`"):
+        views.plot_communities(found)
+
+
+def test_the_explorer_draws_every_view_for_each_model(mixed):
+    explorer = Explorer(mixed)
+    assert len(explorer.views) == len(VIEWS)
+    for model in "h2msda", "hkgf-gcn":
+        explorer.dropdowns["model"].value = model
+        for index, tab in enumerate(explorer.tabs.children):
+            explorer.tabs.selected_index = index
+            outputs = [box for box in tab.children if isinstance(box, VBox)]
+            assert outputs
+            assert all('class="notice"' not in box.children[-1].value for box in outputs)
 
 
 @pytest.mark.parametrize("file", ["cohort.csv", "regions.csv", "sites/Sim-A/predictions.csv"])

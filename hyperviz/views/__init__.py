@@ -1,1 +1,65 @@
-"""What a run found, as the tables and sentences that figures, reports and the dashboard show."""
+"""What a run found: one file per view, with its numbers, figures and captions; and the report.
+
+>>> from hyperviz import views
+>>> print(views.verdict(run))
+>>> views.plot_disk(run, colour_by="site")
+
+A view is a file whose `layout` arranges cards and controls (see `pieces`), and a line in `catalog`.
+The dashboard and the explorer render that layout, and the report shows the same cards.
+"""
+
+from hyperviz.views.cards import Card
+from hyperviz.views.performance import performance_table
+from hyperviz.views.plots import (
+    alignment_table,
+    connections_table,
+    explore,
+    explore_communities,
+    plot_attention,
+    plot_auc,
+    plot_calibration,
+    plot_cohort,
+    plot_communities,
+    plot_connections,
+    plot_connectivity,
+    plot_coupling,
+    plot_differences,
+    plot_disk,
+    plot_gradients,
+    plot_losses,
+    plot_ranking,
+    plot_sites,
+)
+from hyperviz.views.report import write_report
+from hyperviz.views.scores import scores_table
+from hyperviz.views.study import plot_sweep, study_tables, write_study
+from hyperviz.views.verdicts import verdict
+
+__all__ = [
+    "Card",
+    "alignment_table",
+    "connections_table",
+    "explore",
+    "explore_communities",
+    "performance_table",
+    "plot_attention",
+    "plot_auc",
+    "plot_calibration",
+    "plot_cohort",
+    "plot_communities",
+    "plot_connections",
+    "plot_connectivity",
+    "plot_coupling",
+    "plot_differences",
+    "plot_disk",
+    "plot_gradients",
+    "plot_losses",
+    "plot_ranking",
+    "plot_sites",
+    "plot_sweep",
+    "scores_table",
+    "study_tables",
+    "verdict",
+    "write_report",
+    "write_study",
+]

@@ -1,16 +1,48 @@
-"""Site alignment before and after, as the report step stored it."""
+"""Sites before and after alignment: the pictures, and the numbers that keep them honest."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
+import plotly.graph_objects as go
 
 from hyperviz.models import UNALIGNED
-from hyperviz.results.results import Results
 from hyperviz.runs.folder import INPUT, SUMMARY, read_arrays, read_json, reading
+from hyperviz.views.cards import Card
+from hyperviz.views.matrices import side_by_side
+from hyperviz.views.pieces import Choice, Column, Piece, Row, Slot
+from hyperviz.views.results import Results
+from hyperviz.views.selection import Selection, needs, select_scan
+from hyperviz.views.style import INK, Trace, identities, site_colour, subplots, text
 
 METHODS = ("UMAP", "t-SNE")
+# The Mahalanobis radius within which 80% of a two-dimensional Gaussian lies.
+_RADIUS = np.sqrt(-2 * np.log(1 - 0.8))
+
+
+def is_supported(results: Results) -> bool:
+    return len(results.sites) > 1 and bool(results.settings.hyperbolic_models)
+
+
+needs_alignment = needs(
+    lambda s: is_supported(s.results), "Site alignment needs two sites and a hyperbolic model."
+)
+
+
+def layout(results: Results) -> Piece:
+    method = Choice("Projection", {name: name for name in METHODS}, width=70)
+    pictures = Slot(
+        "sites", sites, follows="model scan", controls=[method], height=290, on_click=select_scan
+    )
+    height = 200 + 8 * min(12, max(0, len(results.sites) - 4))
+    return Column(
+        Row(method, pictures),
+        Row(
+            Slot("alignment", measures, follows="model part"),
+            Slot("discrepancy", discrepancy, follows="model part", height=height),
+        ),
+    )
 
 
 @dataclass(frozen=True)
@@ -30,12 +62,9 @@ class Alignment:
     stages: list[AlignmentStage]
     sites: list[str]
 
-    @staticmethod
-    def is_in(results: Results) -> bool:
-        return len(results.sites) > 1 and bool(results.settings.hyperbolic_models)
-
     @classmethod
-    def of(cls, results: Results, model: str, part: str) -> Self:
+    def of(cls, selection: Selection) -> Self:
+        results, model, part = selection.results, selection.model, selection.part
         run = results.run
         run.require_summary()
         model = run.settings.main_model if model == UNALIGNED else model
@@ -78,3 +107,104 @@ class Alignment:
             }
             for stage in self.stages
         )
+
+
+@needs_alignment
+def sites(selection: Selection, method: str = "UMAP") -> Card:
+    caption = (
+        f"With {selection.part} held out. Ellipses hold about 80% of each site. Overlap alone is "
+        "no success: a model that forgot everything would overlap too, so read the numbers."
+    )
+    return selection.card(
+        alignment_figure(
+            Alignment.of(selection),
+            method,
+            selection.scan if selection.named else None,
+            selection.named,
+        ),
+        caption,
+    )
+
+
+@needs_alignment
+def measures(selection: Selection) -> Card:
+    caption = (
+        "A model's space holds only the scans that it trained on or scored. "
+        "Site AUC is how well a scan's site can still be guessed. Label AUC is for the "
+        "held-out scans of this one fit; for the input it comes from a linear model."
+    )
+    return Card(None, caption, Alignment.of(selection).table())
+
+
+@needs_alignment
+def discrepancy(selection: Selection) -> Card:
+    alignment = Alignment.of(selection)
+    rows = [
+        {
+            "space": stage.title,
+            "site": site,
+            "other site": other,
+            "discrepancy": stage.discrepancy[a, b],
+        }
+        for stage in alignment.stages
+        for a, site in enumerate(alignment.sites)
+        for b, other in enumerate(alignment.sites[:a])
+    ]
+    return selection.card(
+        discrepancy_figure(alignment),
+        "Maximum mean discrepancy beyond chance; darker is further apart.",
+        pd.DataFrame(rows),
+    )
+
+
+def ellipse(points: np.ndarray) -> np.ndarray:
+    """Return the outline that would hold 80% of (n, 2) points, were they Gaussian."""
+    values, vectors = np.linalg.eigh(np.cov(points.T))
+    angles = np.linspace(0, 2 * np.pi, 49)
+    circle = np.column_stack([np.cos(angles), np.sin(angles)])
+    outline: np.ndarray = (
+        points.mean(axis=0) + _RADIUS * (circle * np.sqrt(values.clip(0))) @ vectors.T
+    )
+    return outline
+
+
+def alignment_figure(
+    alignment: Alignment, method: str, selected: int | None = None, named: bool = False
+) -> go.Figure:
+    """Draw each stage's UMAP or t-SNE picture by site."""
+    panels: dict[str, list[Trace]] = {}
+    quiet = {"type": "scatter", "showlegend": False, "hoverinfo": "skip"}
+    ring = {"symbol": "circle-open", "size": 14, "color": INK, "line": {"width": 2}}
+    for index, stage in enumerate(alignment.stages):
+        picture, traces = stage.pictures[method], panels.setdefault(stage.title, [])
+        for site in alignment.sites:
+            here = (stage.people["site"] == site).to_numpy()
+            colour = site_colour(site, alignment.sites)
+            points, own = picture[here], quiet | {"name": text(site), "legendgroup": site}
+            dots = {
+                "mode": "markers",
+                "x": points[:, 0],
+                "y": points[:, 1],
+                "marker": {"color": colour, "size": 5, "opacity": 0.8},
+            }
+            hover = identities(stage.people[here], named)
+            traces.append(own | dots | hover | {"showlegend": index == 0})
+            if len(points) >= 3:
+                x, y = ellipse(points).T
+                traces.append(
+                    own | {"mode": "lines", "x": x, "y": y, "line": {"color": colour, "width": 2}}
+                )
+        x, y = picture[stage.people.index == selected].T
+        traces.append(quiet | {"mode": "markers", "x": x, "y": y, "marker": ring})
+    frame = {"showticklabels": False, "showgrid": False, "showline": True, "mirror": True}
+    title = f"Sites before and after alignment ({method})"
+    return (
+        subplots(panels, title, gap=0.03, margin={"t": 64}).update_xaxes(frame).update_yaxes(frame)
+    )
+
+
+def discrepancy_figure(alignment: Alignment) -> go.Figure:
+    matrices = {stage.title.split(" (")[0]: stage.discrepancy for stage in alignment.stages}
+    return side_by_side(
+        matrices, alignment.sites, alignment.sites, "Discrepancy between each pair of sites", cmin=0
+    )

@@ -1,17 +1,18 @@
-"""Communities and connections on the brain, and on the gradients."""
+"""Regions and connections on the brain. Its outlines ship with nilearn: nothing is downloaded."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
+from functools import cache, partial
+from typing import Any, cast
 
 import numpy as np
 import plotly.graph_objects as go
 
 from hyperviz.data.atlas import AXES
-from hyperviz.figures.anatomy import VIEWS, cortex, glass_outline
-from hyperviz.figures.style import (
+from hyperviz.views.results import CommunityMap
+from hyperviz.views.style import (
     CLASS_COLOURS,
     HIDDEN_AXIS,
+    LEGEND_BELOW,
     MUTED,
     Trace,
     community_colour,
@@ -19,21 +20,55 @@ from hyperviz.figures.style import (
     text,
     texts,
 )
-from hyperviz.results.communities import CommunityMap
 
+NO_COORDINATES = (
+    "This atlas has no coordinates, so the brain cannot be drawn. Give a region table with x, y "
+    "and z as the `atlas` setting."
+)
+# nilearn's name for each glass-brain view, and the two MNI axes that it shows.
+_PROJECTIONS = {"x": (1, 2), "y": (0, 2), "z": (0, 1)}
 # The three views share one pair of axes, so that they share a scale; each is moved this far.
 _OFFSETS = {"x": (0, 0), "y": (165, 0), "z": (330, 28)}
-_LEGEND_BELOW = {
-    "orientation": "h",
-    "yref": "container",
-    "y": 0,
-    "yanchor": "bottom",
-    "x": 0,
-    "font": {"size": 11},
-}
-
-
+_LEGEND_BELOW = LEGEND_BELOW | {"font": {"size": 11}}
 _LEGEND_BESIDE = {"font": {"size": 11}, "y": 0.5}
+
+
+@cache
+def glass_outline(view: str) -> np.ndarray:
+    """Return (n, 2) millimetre coordinates of the glass brain's lines, with NaN between lines."""
+    from matplotlib.figure import Figure
+    from nilearn.plotting.glass_brain import plot_brain_schematics
+
+    axes = Figure().add_subplot()
+    plot_brain_schematics(axes, view)
+    lines = []
+    for patch in axes.patches:
+        path = (patch.get_transform() - axes.transData).transform_path(patch.get_path())
+        for curve, _ in cast(Any, path).iter_bezier():
+            lines.append(
+                curve(np.linspace(0, 1, 5)[1:])
+                if curve.degree
+                else [[np.nan] * 2, *curve.control_points]
+            )
+    return np.concatenate(lines).astype(np.float32)
+
+
+@cache
+def cortex() -> Trace:
+    """Return the fsaverage5 cortex as a faint mesh."""
+    from nilearn.datasets import load_fsaverage
+
+    left, right = load_fsaverage("fsaverage5")["pial"].parts.values()
+    points = np.concatenate([left.coordinates, right.coordinates]).astype(np.float32)
+    faces = np.concatenate([left.faces, right.faces + len(left.coordinates)]).astype(np.uint16)
+    return {
+        "type": "mesh3d",
+        **dict(zip("xyz", points.T.copy(), strict=True)),
+        **dict(zip("ijk", faces.T.copy(), strict=True)),
+        "color": "#b8c0c8",
+        "opacity": 0.12,
+        "hoverinfo": "skip",
+    }
 
 
 def community_traces(
@@ -66,7 +101,7 @@ def community_traces(
 
 
 def _seen(points: np.ndarray, view: str) -> np.ndarray:
-    return points[:, VIEWS[view]]
+    return points[:, _PROJECTIONS[view]]
 
 
 def _in_views(project: Callable[[str], np.ndarray]) -> np.ndarray:
@@ -107,7 +142,7 @@ def _glass(traces: list[Trace], title: str, legend: dict[str, Any]) -> go.Figure
     )
 
 
-def glass_brain(
+def glass_brain_figure(
     communities: CommunityMap, highlighted: Sequence[int] = (), only_highlighted: bool = False
 ) -> go.Figure:
     """Draw the regions' centres from the side, from behind and from above."""
@@ -119,7 +154,7 @@ def glass_brain(
     return _glass(traces, "Communities on the brain", legend)
 
 
-def connections_on_brain(
+def connectome_figure(
     centres: np.ndarray,
     pairs: np.ndarray,
     toward_positive: np.ndarray,
@@ -147,7 +182,7 @@ def connections_on_brain(
     return _glass(traces, title, _LEGEND_BELOW)
 
 
-def brain_3d(communities: CommunityMap, highlighted: Sequence[int] = ()) -> go.Figure:
+def cortex_figure(communities: CommunityMap, highlighted: Sequence[int] = ()) -> go.Figure:
     """Draw the regions' centres inside a cortex that can be turned."""
     traces = community_traces(
         communities, communities.regions[AXES].to_numpy(), highlighted, size=4
@@ -162,20 +197,4 @@ def brain_3d(communities: CommunityMap, highlighted: Sequence[int] = ()) -> go.F
         scene=scene,
         showlegend=False,
         uirevision="camera",
-    )
-
-
-def gradient_figure(communities: CommunityMap, highlighted: Sequence[int] = ()) -> go.Figure:
-    """Draw the regions on their first two functional gradients."""
-    gradients = communities.gradients
-    one = gradients.shape[1] == 1
-    points = np.column_stack(
-        [gradients[:, 0], np.arange(len(gradients)) if one else gradients[:, 1]]
-    )
-    return figure(
-        community_traces(communities, points, highlighted),
-        "Regions on the functional gradients",
-        xaxis={"title": "Gradient 1"},
-        yaxis={"title": "Region" if one else "Gradient 2"},
-        showlegend=False,
     )

@@ -6,23 +6,20 @@ import pandas as pd
 import plotly.graph_objects as go
 from markupsafe import Markup
 
-NO_COORDINATES = (
-    "This atlas has no coordinates, so the brain cannot be drawn. Give a region table with x, y "
-    "and z as the `atlas` setting."
-)
-
-
-def html_table(table: pd.DataFrame) -> Markup:
-    """Return a table whose cells are escaped."""
-    return Markup(
-        table.to_html(index=False, border=0, na_rep="", justify="left") if len(table) else ""
-    )
+from hyperviz.evaluation.wording import caveat
+from hyperviz.views.style import stamped
+from hyperviz.views.tables import html_table
 
 
 @dataclass(frozen=True)
-class Exhibit:
-    """A figure with its numbers, a table alone, or only a caption that says why there is
-    neither.
+class Card:
+    """A plotly `figure` with its numbers, a `table` alone, or a `caption` that says why not.
+
+    It shows itself as the last line of a notebook cell.
+
+    >>> card = plot_auc(run)
+    >>> card.figure.write_html("auc.html")
+    >>> card.table.to_csv("auc.csv")
     """
 
     figure: go.Figure | None
@@ -43,3 +40,14 @@ class Exhibit:
         if self.figure is not None:
             self.figure.show()
         display(HTML(str(self.text)))
+
+
+def figure_card(
+    figure: go.Figure, simulated: bool, caption: str = "", table: pd.DataFrame | None = None
+) -> Card:
+    """Return a card whose figure carries the research caveat."""
+    return Card(stamped(figure, caveat(simulated)), caption, table)
+
+
+def notice(message: object) -> Markup:
+    return Markup('<p class="notice">{}</p>').format(message)

@@ -1,14 +1,26 @@
-"""People and brain regions on the Poincaré disk."""
+"""People, and the selected person's brain regions, on the Poincaré disk."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
+from markupsafe import Markup
 
-from hyperviz.figures.brain import community_traces
-from hyperviz.figures.style import (
+from hyperviz.data.cohort import MODALITY_NAMES
+from hyperviz.views.brain import community_traces
+from hyperviz.views.cards import Card
+from hyperviz.views.pieces import Choice, Column, Piece, Row, Slot, Text, Toggle
+from hyperviz.views.results import CommunityMap, Results
+from hyperviz.views.selection import (
+    Selection,
+    needs_hyperbolic_model,
+    select_community,
+    select_scan,
+)
+from hyperviz.views.style import (
     CLASS_COLOURS,
     FAINT,
     INK,
@@ -21,13 +33,153 @@ from hyperviz.figures.style import (
     text,
     wrapped,
 )
-from hyperviz.results.communities import CommunityMap
-from hyperviz.results.results import Space
 
 COLOURINGS = ("label", "site", "age", "sex", "error")
+STAGES: dict[str | None, str] = {
+    None: "final",
+    **{stage: MODALITY_NAMES.get(stage, stage) for stage in (*MODALITY_NAMES, "coupled")},
+}
 # More training scans than this add ink and delay, and no information.
 MOST_TRAINING_SCANS = 600
 _SEXES = ("#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+
+
+def layout(results: Results) -> Piece:
+    colourings = {results.settings.label if name == "label" else name: name for name in COLOURINGS}
+    colouring = Choice("Colour by", colourings, labelled=True)
+    zoom = Toggle("Zoom", True)  # the default models keep their people near the centre
+    stages = {
+        title: name
+        for name, title in STAGES.items()
+        if not name or results.models_storing(f"stage.{name}.disk")
+    }
+    controls = colouring, zoom, Choice("Stage", stages)
+    people = Slot(
+        "people",
+        people_disk,
+        follows="model scan",
+        controls=controls,
+        height=440,
+        on_click=select_scan,
+    )
+    regions = Slot(
+        "regions",
+        regions_disk,
+        follows="model scan communities",
+        height=440,
+        on_click=select_community,
+    )
+    return Row(
+        Column(Row(*controls), people),
+        Column(Text(_selected_person, follows="model scan"), regions, max_width=540),
+    )
+
+
+def _selected_person(selection: Selection) -> Markup:
+    person = selection.for_person().person
+    return Markup("<p><b>{}</b> ({})<br>{}</p>").format(
+        person.title, person.facts(), person.headline()
+    )
+
+
+@dataclass(frozen=True)
+class Space:
+    """One fit's picture. `people` adds `x, y, held_out`, and predictions for those held out."""
+
+    people: pd.DataFrame
+    prototypes: np.ndarray
+    fidelity: float
+
+
+def fit_space(results: Results, model: str, scan: int, stage: str | None = None) -> Space:
+    """Return the final space, or an earlier stage's, of the fit that held this scan out."""
+    disk = f"stage.{stage}.disk" if stage else "disk"
+    arrays = results.fit_for(model, scan).insides
+    scans = np.concatenate([arrays["training"], arrays["held_out"]])
+    people = results.people.loc[scans, ["site", "label", "age", "sex"]].assign(
+        title=results.titles,
+        x=arrays[disk][:, 0],
+        y=arrays[disk][:, 1],
+        held_out=np.isin(scans, arrays["held_out"]),
+    )
+    predictions = results.scored(model).loc[arrays["held_out"], ["probability", "predicted"]]
+    return Space(
+        people.join(predictions),
+        arrays[f"{disk}_prototypes"],
+        float(arrays[f"{disk}_fidelity"][0]),
+    )
+
+
+def rim_shares(results: Results) -> pd.DataFrame:
+    """Return the share of points at each layer that reached the rim, where they lose
+    their length.
+    """
+    layers = ["regions", "communities", "after the community layer", "whole brain"]
+    shares = {
+        model: np.concatenate(
+            [fit.insides["rim_share"] for fit in results.fits(model, repeats=1)]
+        ).mean(axis=0)
+        for model in results.models_storing("rim_share")
+    }
+    table = pd.DataFrame.from_dict(shares, orient="index", columns=layers).map("{:.0%}".format)
+    return table.rename_axis("Model").reset_index()
+
+
+@needs_hyperbolic_model
+def people_disk(
+    selection: Selection,
+    colouring: str = "label",
+    zoom: bool = True,
+    stage: str | None = None,
+    mark_selected: bool = True,
+) -> Card:
+    stage = stage if stage in selection.person.stages else None
+    results, space = (
+        selection.results,
+        fit_space(selection.results, selection.model, selection.scan, stage),
+    )
+    figure = people_figure(
+        space,
+        colouring,
+        results.classes,
+        results.sites,
+        selection.scan if mark_selected else None,
+        zoom,
+        selection.named,
+    )
+    thinned = (~space.people["held_out"]).sum() >= MOST_TRAINING_SCANS
+    stars = (
+        "A scan is called by its nearer prototype (star), which is its side of the dotted line."
+        if selection.person.stores("communities")
+        else ("Stars are the classes' means; the call comes from the model's head, not from them.")
+    )
+    caption = (
+        f"The {STAGES[stage]} space of the {selection.model} model that held out {selection.part}. "
+        f"{stars} The model learned from the open points; only filled points are a test. "
+        f"Faithfulness: distances here correlate at {space.fidelity:.2f} with the model's own "
+        "hyperbolic distances."
+    )
+    return selection.card(
+        figure, caption + " Training scans are thinned out." * int(thinned), space.people
+    )
+
+
+@needs_hyperbolic_model
+def regions_disk(selection: Selection) -> Card:
+    points, grouped = selection.person.stored("region_disk"), selection.person.stores("communities")
+    groups = selection.results.communities() if grouped else selection.results.areas
+    caption = (
+        "Regions that the model sees alike lie together. Faithfulness: "
+        f"{selection.person.stored('region_fidelity'):.2f}."
+    )
+    table = groups.regions[["name"]].assign(x=points[:, 0], y=points[:, 1])
+    return selection.card(
+        regions_figure(points, groups, selection.communities)
+        if grouped
+        else regions_figure(points, groups).update_traces(customdata=None),
+        caption,
+        table,
+    )
 
 
 def geodesic(start: Sequence[float], end: Sequence[float], steps: int = 24) -> np.ndarray:
@@ -100,7 +252,7 @@ def _groups(
         yield "called wrongly", judged & (people["predicted"] != people["label"]), "#882255"
 
 
-def people_disk(
+def people_figure(
     space: Space,
     colouring: str,
     classes: Sequence[str],
@@ -142,7 +294,9 @@ def people_disk(
                     }
                 )
     if selected is not None:
-        traces += _selection(space.people.loc[selected, ["x", "y"]].tolist(), space.prototypes)
+        traces += _selected_traces(
+            space.people.loc[selected, ["x", "y"]].tolist(), space.prototypes
+        )
     traces.append(
         {
             "type": "scatter",
@@ -184,7 +338,7 @@ def people_disk(
     )
 
 
-def _selection(point: list[float], prototypes: np.ndarray) -> list[Trace]:
+def _selected_traces(point: list[float], prototypes: np.ndarray) -> list[Trace]:
     quiet = {"type": "scatter", "hoverinfo": "skip"}
     paths = [geodesic(point, prototype) for prototype in prototypes]
     lines = [
@@ -206,7 +360,7 @@ def _selection(point: list[float], prototypes: np.ndarray) -> list[Trace]:
     ]
 
 
-def regions_disk(
+def regions_figure(
     points: np.ndarray, communities: CommunityMap, highlighted: Sequence[int] = ()
 ) -> go.Figure:
     """Draw one scan's (regions, 2) disk coordinates by community."""

@@ -1,4 +1,4 @@
-"""The dashboard's figures under ipywidgets, for JupyterLab."""
+"""The views under ipywidgets, for JupyterLab."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,20 +8,21 @@ import ipywidgets as widgets
 import plotly.graph_objects as go
 from markupsafe import Markup
 
-from hyperviz.features.communities import find_communities
-from hyperviz.figures.disk import COLOURINGS
-from hyperviz.pages.exhibit import Exhibit
-from hyperviz.pages.exhibits import STAGES, Exhibits
-from hyperviz.pages.preview import CommunityPreview
-from hyperviz.results.alignment import METHODS
-from hyperviz.results.communities import CommunityMap
-from hyperviz.results.results import Results
+from hyperviz.views.cards import Card
+from hyperviz.views.catalog import supported_views
+from hyperviz.views.pieces import Box, Choice, Control, Number, Piece, Slot, Tab, Text, Toggle
+from hyperviz.views.results import Results
+from hyperviz.views.selection import Point, Selection
 
 _STYLE = (
     "<style>.hyperviz p { line-height: 1.4; } .hyperviz td, .hyperviz th "
     "{ line-height: 1.6; padding-right: 14px; text-align: left; } "
-    ".hyperviz li { line-height: 1.5; } .hyperviz .warning { background: #fff4d6; }</style>"
+    ".hyperviz li { line-height: 1.5; } "
+    ".hyperviz .warning, .hyperviz .notice { background: #fff4d6; }</style>"
 )
+_HEIGHT = 440
+_STRIP = 150  # a slot lower than this holds a scale, which gains nothing from more room
+_WHOLE_LABEL = {"description_width": "initial"}
 
 
 def _replace(box: widgets.Box, children: list[widgets.Widget]) -> None:
@@ -30,167 +31,131 @@ def _replace(box: widgets.Box, children: list[widgets.Widget]) -> None:
         widget.close()
 
 
-def _widgets(
-    exhibit: Exhibit, on_click: Callable[[Any, int, Any], None] | None = None, height: int = 440
+def _html(content: Markup) -> widgets.HTML:
+    return widgets.HTML(_STYLE + str(content)).add_class("hyperviz")
+
+
+def _plots(
+    card: Card, height: int = _HEIGHT, on_click: Callable[[Point], None] | None = None
 ) -> list[widgets.Widget]:
-    text = widgets.HTML(_STYLE + str(exhibit.text)).add_class("hyperviz")
-    if exhibit.figure is None:
-        return [text]
-    plot = go.FigureWidget(exhibit.figure.update_layout(height=height))
+    def clicked(trace: Any, points: Any, _: object) -> None:
+        if on_click and points.point_inds:
+            point = {"x": points.xs[0], "y": points.ys[0]}
+            if trace.customdata is not None:
+                point["customdata"] = trace.customdata[points.point_inds[0]]
+            on_click(point)
+
+    if card.figure is None:
+        return []
+    plot = go.FigureWidget(card.figure.update_layout(height=height))
     for trace in plot.data if on_click else ():
-        trace.on_click(
-            lambda trace, points, _: (
-                points.point_inds and on_click and on_click(trace, points.point_inds[0], points)
+        trace.on_click(clicked)
+    return [plot]
+
+
+def _input(control: Control) -> widgets.Widget:
+    shared = {"description": control.label, "style": _WHOLE_LABEL}
+    match control:
+        case Choice():
+            layout = {} if len(control.options) > 1 else {"display": "none"}
+            return widgets.Dropdown(options=list(control.options.items()), layout=layout, **shared)
+        case Number():
+            limits = {"min": control.low, "max": control.high, "step": control.step}
+            return widgets.BoundedFloatText(
+                control.default, layout={"width": "400px"}, **limits, **shared
             )
-        )
-    return [plot, text]
+        case Toggle():
+            return widgets.Checkbox(control.default, **shared)
+        case _:
+            return widgets.Text(control.default, placeholder=control.label)
 
 
-class _Explorer:
+class _Tab(Tab):
+    def __init__(self, explorer: "Explorer", layout: Piece) -> None:
+        super().__init__()
+        self.explorer = explorer
+        self.widgets = self._render(layout)
+
+    def _render(self, piece: Piece) -> list[widgets.Widget]:
+        match piece:
+            case Box():
+                return [widget for part in piece.pieces for widget in self._render(part)]
+            case Control():
+                self.inputs[piece] = _input(piece)
+                self.inputs[piece].observe(self.explorer.show, "value")
+                return [self.inputs[piece]]
+            case Slot() | Text():
+                box = widgets.VBox()
+                self.follow(piece, lambda *given: _replace(box, self._draw(piece, *given)))
+                return [box]
+            case _:  # downloads and uploads are the dashboard's
+                return []
+
+    def _draw(self, piece: Slot | Text, selection: Selection, *values: Any) -> list[widgets.Widget]:
+        if isinstance(piece, Text):
+            return [_html(piece.html(selection, *values))]
+        card, words = piece.content(selection, *values)
+        height = piece.height if piece.height < _STRIP else max(piece.height, _HEIGHT)
+        on_click = piece.on_click and partial(self.explorer.click, piece.on_click)
+        return [*_plots(card, height, on_click), _html(words)]
+
+
+class Explorer:
+    """A run's views as tabs under one selection. A tab is built when it is first opened."""
+
     def __init__(self, results: Results) -> None:
-        self.exhibits, self._showing = Exhibits.first(results, named=True), False
-        self.lists = {
+        self.selection, self._showing = Selection.first(results, named=True), False
+        self.dropdowns = {
             key: widgets.Dropdown(description=label)
-            for key, (label, _) in self.exhibits.choices().items()
+            for key, (label, _) in self.selection.dropdowns().items()
         }
-        self.colouring = widgets.Dropdown(description="Colour by", options=COLOURINGS)
-        stages = [(STAGES[name], name) for name in (None, *self.exhibits.person.stages)]
-        self.stage = widgets.Dropdown(description="Stage", options=stages)
-        self.method = widgets.Dropdown(description="Projection", options=METHODS)
-        self.prevalence = widgets.BoundedFloatText(
-            50,
-            min=0.1,
-            max=99.9,
-            description="Prevalence %",
-            style={"description_width": "initial"},
+        self.views, self._opened = supported_views(results), dict[int, _Tab]()
+        self.tabs = widgets.Tab(
+            [widgets.VBox() for _ in self.views], titles=[view.title for view in self.views]
         )
-        self.views = self.exhibits.views()
-        self.tabs = widgets.Tab([widgets.VBox() for _ in self.views], titles=self.views)
         self.show()
-        for key, control in self.lists.items():
-            control.observe(partial(self._choose, key), "value")
-        for control in self.colouring, self.stage, self.method, self.prevalence:
-            control.observe(self.show, "value")
+        for key, dropdown in self.dropdowns.items():
+            dropdown.observe(partial(self._choose, key), "value")
         self.tabs.observe(self.show, "selected_index")
+        banner = widgets.HTML(str(Markup("<b>{}</b>").format(results.caveat)))
+        row = widgets.HBox(list(self.dropdowns.values()), layout={"flex_flow": "row wrap"})
+        self.widget = widgets.VBox([banner, row, self.tabs])
 
     def _choose(self, key: str, change: Any) -> None:
         if not self._showing:
-            self.select(**{key: change["new"]})
+            self.selection = self.selection.select(**{key: change["new"]})
+            self.show()
 
-    def select(self, **changes: Any) -> None:
-        self.exhibits = self.exhibits.select(**changes)
+    def click(self, select: Callable[[Selection, Point], Selection], point: Point) -> None:
+        self.selection = select(self.selection, point)
         self.show()
 
     def show(self, *_: object) -> None:
         self._showing = True
-        for key, (_label, options) in self.exhibits.choices().items():
-            self.lists[key].options = list(options.items())
-            self.lists[key].value = getattr(self.exhibits, key)
+        for key, (_label, options) in self.selection.dropdowns().items():
+            self.dropdowns[key].options = list(options.items())
+            self.dropdowns[key].value = getattr(self.selection, key)
         self._showing = False
         index = self.tabs.selected_index or 0
-        _replace(self.tabs.children[index], self._view(self.views[index]))
-
-    def _view(self, name: str) -> list[widgets.Widget]:
-        e, of_person = self.exhibits, self.exhibits.for_person()
-
-        def scan(trace: Any, point: int, _: Any) -> None:
-            if trace.customdata is not None:
-                self.select(scan=int(trace.customdata[point]))
-
-        def community(trace: Any, point: int, _: Any) -> None:
-            if trace.customdata is not None:
-                self.select(communities=(int(trace.customdata[point]),))
-
-        def cell(trace: Any, point: int, points: Any) -> None:
-            self.select(communities=(int(points.ys[0]), int(points.xs[0])))
-
-        def words(*sentences: str) -> list[widgets.Widget]:
-            return _widgets(Exhibit(None, " ".join(sentences)))
-
-        person = of_person.person
-        views: dict[str, Callable[[], list[list[widgets.Widget]]]] = {
-            "Overview": lambda: [
-                [
-                    widgets.HTML(_STYLE + str(Markup(e.results.verdict(e.model)))).add_class(
-                        "hyperviz"
-                    )
-                ],
-                *map(_widgets, [e.auc(), e.performance(), e.cohort()]),
-            ],
-            "Poincaré embeddings": lambda: [
-                [widgets.Box([self.colouring, self.stage])],
-                _widgets(e.people_disk(self.colouring.value, stage=self.stage.value), scan),
-                _widgets(e.regions_disk(), community),
-            ],
-            "Community maps": lambda: [
-                _widgets(e.glass_brain(), community),
-                _widgets(e.brain_3d()),
-                _widgets(e.gradients(), community),
-                _widgets(e.region_table()),
-            ],
-            "Attention": lambda: [
-                _widgets(e.attention(), cell),
-                *map(_widgets, [e.selected_communities(), e.community_graphs()]),
-            ],
-            "Coupling and attention": lambda: [
-                _widgets(show(own))
-                for show in (e.fusion.coupling, e.fusion.attention)
-                for own in (False, True)
-            ],
-            "Connections": lambda: [
-                _widgets(show(method))
-                for method in e.fusion.methods().values()
-                for show in (e.fusion.connections, e.fusion.connection_table, e.fusion.regions)
-            ],
-            "Site alignment": lambda: [
-                [widgets.Box([self.method])],
-                _widgets(e.sites(self.method.value), scan),
-                *map(_widgets, [e.alignment_table(), e.discrepancy()]),
-            ],
-            "Person": lambda: [
-                words(f"{person.title} ({person.facts()}). {person.headline()}.", *person.flags()),
-                _widgets(of_person.probability(), height=130),
-                [widgets.Box([self.prevalence])],
-                words(*person.trust(self.prevalence.value / 100)),
-                *map(
-                    _widgets,
-                    [
-                        of_person.connections(),
-                        of_person.connections_on_brain(),
-                        of_person.similar(),
-                    ],
-                ),
-            ],
-        }
-        return [widget for group in views[name]() for widget in group]
+        if index not in self._opened:
+            self._opened[index] = _Tab(self, self.views[index].layout(self.selection.results))
+            self.tabs.children[index].children = self._opened[index].widgets
+        self._opened[index].redraw(self.selection)
 
 
-def explorer(results: Results) -> widgets.Widget:
-    """Return the dashboard's views as tabs under one selection."""
-    parts = _Explorer(results)
-    caveat = widgets.HTML(str(Markup("<b>{}</b>").format(results.caveat)))
-    return widgets.VBox(
-        [
-            caveat,
-            widgets.HBox(list(parts.lists.values()), layout={"flex_flow": "row wrap"}),
-            parts.tabs,
-        ]
-    )
-
-
-def community_controls(results: Results) -> widgets.Widget:
-    """Return sliders for the number of gradients and communities, above what they give."""
-    run, box = results.run, widgets.VBox()
-    options = {"continuous_update": False, "style": {"description_width": "initial"}}
-    gradients = widgets.IntSlider(2, 1, 10, description="Gradients", **options)
-    count = widgets.IntSlider(7, 2, 15, description="Communities", **options)
+def sliders(draw: Callable[..., list[Card]], **ranges: tuple[int, int, int]) -> widgets.Widget:
+    """Return a slider for each (start, lowest, highest), above the cards drawn from them."""
+    box = widgets.VBox()
+    controls = [
+        widgets.IntSlider(*limits, description=label, continuous_update=False, style=_WHOLE_LABEL)
+        for label, limits in ranges.items()
+    ]
 
     def show(*_: object) -> None:
-        found = find_communities(run.connectivity["mean"], gradients.value, count.value)
-        preview = CommunityPreview(CommunityMap.of(run.regions, [found]), results.caveat)
-        _replace(box, [*_widgets(preview.glass_brain()), *_widgets(preview.gradients())])
+        cards = draw(*(slider.value for slider in controls))
+        _replace(box, [part for card in cards for part in (*_plots(card), _html(card.text))])
 
-    for slider in gradients, count:
+    for slider in controls:
         slider.observe(show, "value")
     show()
-    return widgets.VBox([widgets.HBox([gradients, count]), box])
+    return widgets.VBox([widgets.HBox(controls), box])

@@ -1,16 +1,113 @@
-"""Who is in the cohort, and how well held-out scans were scored."""
+"""Who is in the cohort, how well the models did, and whether they really differ."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
+from markupsafe import Markup
 
 from hyperviz.evaluation.metrics import OVERALL, SITE
-from hyperviz.figures.comparison import CHANCE, LEGEND_BELOW, ranking_figure
-from hyperviz.figures.style import CLASS_COLOURS, NO_VALUE, Trace, figure, model_colour, text, texts
+from hyperviz.views import performance
+from hyperviz.views.cards import Card
+from hyperviz.views.performance import PROTOCOLS, WITHIN_SITES, performance_table, ranking_figure
+from hyperviz.views.pieces import Choice, Column, Piece, Row, Slot, Text
+from hyperviz.views.results import Results
+from hyperviz.views.selection import Selection
+from hyperviz.views.style import (
+    CHANCE,
+    CLASS_COLOURS,
+    LEGEND_BELOW,
+    NO_VALUE,
+    Trace,
+    figure,
+    model_colour,
+    text,
+    texts,
+)
+from hyperviz.views.verdicts import describe_model
 
 _SYMBOLS = ("circle", "diamond", "square", "triangle-up", "x", "star")
+_TABLE_HEIGHT = 215  # what a laptop's screen has left; a longer table scrolls within it
+
+
+def layout(results: Results) -> Piece:
+    tables = {
+        "Performance": main_metrics,
+        "All metrics": lambda s: performance.all_metrics(s.results.comparison),
+        "Differences": lambda s: performance.paired(s.results.comparison),
+        "By site": lambda s: performance.by_site(s.results.comparison),
+        "By sex, age, motion": lambda s: performance.subgroups(s.results.comparison),
+    }
+    switch = Choice("Table", {title: title for title in tables}, width=140)
+    return Column(
+        Row(
+            Text(lambda s: Markup(s.results.verdict(s.model)), follows="model"),
+            Slot("auc", auc, height=290, max_width=600),
+        ),
+        Row(
+            switch,
+            Slot(
+                "performance",
+                lambda s, title: tables[title](s),
+                controls=[switch],
+                max_height=_TABLE_HEIGHT,
+            ),
+            Slot("cohort", cohort, height=140 + 14 * max(4, len(results.sites)), max_width=330),
+        ),
+    )
+
+
+def cohort(selection: Selection) -> Card:
+    roster = selection.results.run.roster
+    listed, used = len(roster.table), len(selection.results.people)
+    caption = f"{used} of {listed} listed scans were used." + (
+        " The run's cohort.csv says why the rest were left out." if used < listed else ""
+    )
+    return selection.card(
+        cohort_figure(selection.results.people, selection.results.classes),
+        caption,
+        roster.by_site(),
+    )
+
+
+def auc(selection: Selection) -> Card:
+    results = selection.results
+    if results.metrics["auc"].isna().all():
+        return Card(
+            None,
+            "No fit scored both classes of one site, so there are predictions but no AUC.",
+        )
+    caption = (
+        f"{PROTOCOLS[str(results.settings.protocol)]} An AUC of 0.5 is guessing, and 1 is perfect."
+    )
+    return selection.card(
+        auc_figure(results.metrics, results.settings.main_model),
+        caption,
+        results.metrics,
+    )
+
+
+def main_metrics(selection: Selection) -> Card:
+    models = "; ".join(
+        f"{name}: {describe_model(selection.results.run, name)}"
+        for name in selection.results.settings.models
+    )
+    table = performance_table(selection.results.metrics)
+    return Card(None, f"{models}. {WITHIN_SITES}", table if len(table) else None)
+
+
+def calibration(selection: Selection) -> Card:
+    results = selection.results
+    if results.metrics.empty:
+        return Card(None)
+    figure = calibration_figure(
+        results.run.predictions(), results.classes[1], results.settings.main_model
+    )
+    return selection.card(
+        figure,
+        "Points on the dotted line mean that the probabilities can be taken at face value.",
+    )
 
 
 def cohort_figure(people: pd.DataFrame, classes: Sequence[str]) -> go.Figure:

@@ -1,11 +1,136 @@
-"""One person's score, and the connections behind it."""
+"""One person's score, how far to trust it, and what moved it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import pandas as pd
 import plotly.graph_objects as go
+from markupsafe import Markup
 
-from hyperviz.figures.style import CLASS_COLOURS, FAINT, HIDDEN_AXIS, INK, figure, text
+from hyperviz.data.atlas import AXES
+from hyperviz.files import safe_name
+from hyperviz.views.brain import connectome_figure
+from hyperviz.views.cards import Card
+from hyperviz.views.documents import render
+from hyperviz.views.person_results import is_unlike
+from hyperviz.views.pieces import Column, Download, NewScanButton, Number, Piece, Row, Slot, Text
+from hyperviz.views.results import Results
+from hyperviz.views.selection import Selection, needs, needs_hyperbolic_model
+from hyperviz.views.style import CLASS_COLOURS, FAINT, HIDDEN_AXIS, INK, figure, text
+
+needs_a_score = needs(lambda s: not is_unlike(s.person.prediction), "")
+needs_connections = needs(
+    lambda s: s.person.stores("connections"), "This model stores no connections for a person."
+)
+
+
+def layout(results: Results) -> Piece:
+    def slot(name: str, draw: Callable[[Selection], Card], height: int = 0) -> Slot:
+        return Slot(name, lambda s: draw(s.for_person()), follows="model scan", height=height)
+
+    percent = Number("Prevalence where this person is seen (%)", 50, low=0.1, high=99.9, step=5)
+    page = Download(
+        "Printable page",
+        filename=lambda s: f"{safe_name(s.person.title)}.html",
+        write=lambda s, percent: person_page(s.for_person(), percent / 100),
+        follows="scan",
+        controls=[percent],
+    )
+    score = Column(
+        Text(_heading, follows="model scan"),
+        slot("probability", probability, 120),
+        Row(percent, page),
+        Text(_trust, follows="model scan", controls=[percent]),
+        NewScanButton(),
+    )
+    context = Column(
+        slot("connections-on-brain", connections_on_brain, 230),
+        slot("similar", similar),
+        max_width=390,
+    )
+    return Row(score, slot("connections", connections, 480), context)
+
+
+def _heading(selection: Selection) -> Markup:
+    person = selection.for_person().person
+    return Markup('<h2>{}</h2><p>{}</p><p class="lead"><b>{}</b></p>').format(
+        person.title, person.facts(), person.headline()
+    )
+
+
+def _trust(selection: Selection, percent: float) -> Markup:
+    person = selection.for_person().person
+    sentences = Markup().join(
+        Markup("<p>{}</p>").format(line) for line in person.trust(percent / 100)
+    )
+    return sentences + Markup("<h3>Scan quality</h3><p>{}</p>").format(
+        " ".join(person.flags()) or "No flags."
+    )
+
+
+def person_page(selection: Selection, prevalence: float) -> str:
+    """Return one printable page about the selected person, which identifies nobody else."""
+    return render(
+        "person.html",
+        selection.results.run.simulated,
+        person=selection.person,
+        positive=selection.results.classes[1],
+        prevalence=prevalence,
+        probability=probability(selection),
+        similar=similar(selection).table,
+        connections=connections(selection),
+        connections_on_brain=connections_on_brain(selection),
+    )
+
+
+@needs_a_score
+def probability(selection: Selection) -> Card:
+    figure = probability_figure(
+        selection.person.prediction["probability"], selection.person.band, selection.results.classes
+    )
+    return selection.card(figure, selection.person.basis())
+
+
+@needs_a_score
+@needs_hyperbolic_model
+def similar(selection: Selection) -> Card:
+    return Card(
+        None,
+        "The nearest training scans in the model's space. They are alike in what the model "
+        "weighs, so they are no second opinion.",
+        selection.person.similar(),
+    )
+
+
+@needs_a_score
+@needs_connections
+def connections(selection: Selection) -> Card:
+    table = selection.person.connections()
+    caption = (
+        "Stronger or weaker than is typical. Thousands of connections each add a little, and "
+        f"these explain the model, not the person. {selection.person.amplitudes()}"
+    )
+    return selection.card(connections_figure(table, selection.results.classes), caption, table)
+
+
+@needs_a_score
+@needs_connections
+def connections_on_brain(selection: Selection) -> Card:
+    if not selection.results.areas.has_coordinates:
+        return Card(None)
+    centres, names = (
+        selection.results.run.regions[AXES].to_numpy(),
+        [f"toward {name}" for name in selection.results.classes],
+    )
+    toward = selection.person.stored("connection_effects") > 0
+    return selection.card(
+        connectome_figure(
+            centres,
+            selection.person.stored("connections"),
+            toward,
+            names,
+            "Where those connections lie",
+        )
+    )
 
 
 def probability_figure(

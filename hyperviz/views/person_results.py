@@ -9,13 +9,10 @@ import pandas as pd
 from hyperviz.data.anatomy import readable
 from hyperviz.data.cohort import MODALITIES, MODALITY_NAMES, NO_SIGNAL, SAME_RECORDING
 from hyperviz.data.sketches import UNLIKE
+from hyperviz.evaluation.wording import FEW_TIME_POINTS, HIGH_MOTION_MM, WHAT_TO_CHECK, interval
 from hyperviz.models import MODELS
-from hyperviz.results.results import Results
-from hyperviz.results.summary import interval, site_rows
-
-HIGH_MOTION_MM = 0.2
-FEW_TIME_POINTS = 100
-WHAT_TO_CHECK = "Check its atlas, the order of its regions and its preprocessing."
+from hyperviz.views.performance import site_rows
+from hyperviz.views.results import Results
 
 
 def predictive_values(
@@ -72,16 +69,16 @@ class Person:
         return str(self.results.titles[self.scan])
 
     @property
-    def has_insides(self) -> bool:
+    def is_hyperbolic(self) -> bool:
         return self.model in self.results.settings.hyperbolic_models
 
-    def has(self, name: str) -> bool:
-        return self.has_insides and name in self._insides
+    def stores(self, name: str) -> bool:
+        return self.is_hyperbolic and name in self._arrays
 
     @property
     def stages(self) -> list[str]:
         """The stages before the final one that the model has a picture of."""
-        return [stage for stage in (*MODALITIES, "coupled") if self.has(f"stage.{stage}.disk")]
+        return [stage for stage in (*MODALITIES, "coupled") if self.stores(f"stage.{stage}.disk")]
 
     @property
     def band(self) -> tuple[float, float]:
@@ -89,16 +86,16 @@ class Person:
         return low, high
 
     @cached_property
-    def _insides(self) -> dict[str, np.ndarray]:
+    def _arrays(self) -> dict[str, np.ndarray]:
         return self.results.fit_for(self.model, self.scan).insides
 
     @cached_property
     def _position(self) -> int:
-        return int(np.flatnonzero(self._insides["held_out"] == self.scan)[0])
+        return int(np.flatnonzero(self._arrays["held_out"] == self.scan)[0])
 
-    def own(self, name: str) -> np.ndarray:
+    def stored(self, name: str) -> np.ndarray:
         """Return this scan's entry of an array that the fit stores for its held-out scans."""
-        return np.asarray(self._insides[name][self._position])
+        return np.asarray(self._arrays[name][self._position])
 
     def facts(self) -> str:
         record = self.record
@@ -138,7 +135,9 @@ class Person:
 
     def amplitudes(self) -> str:
         """Say what the regions' signal amplitudes add to the score, if the model reads them."""
-        effects = self.own("amplitude_effects") if self.has("amplitude_effects") else np.zeros(1)
+        effects = (
+            self.stored("amplitude_effects") if self.stores("amplitude_effects") else np.zeros(1)
+        )
         if not effects.any():
             return ""
         total = float(effects.sum())
@@ -212,13 +211,13 @@ class Person:
 
     def connections(self) -> pd.DataFrame:
         """Return the connections with the largest first-order effect on the log-odds."""
-        names = self.results.region_names.to_numpy()[self.own("connections")]
-        how = np.where(self.own("connection_departures") > 0, "stronger", "weaker")
+        names = self.results.region_names.to_numpy()[self.stored("connections")]
+        how = np.where(self.stored("connection_departures") > 0, "stronger", "weaker")
         if len(self.stages) > 1:
             how = (
                 how
                 + np.array([f" in {name}" for name in MODALITY_NAMES.values()])[
-                    self.own("connection_kinds")
+                    self.stored("connection_kinds")
                 ]
             )
         return pd.DataFrame(
@@ -226,19 +225,19 @@ class Person:
                 "region": names[:, 0],
                 "other region": names[:, 1],
                 "compared with typical": how,
-                "effect on log-odds": self.own("connection_effects"),
+                "effect on log-odds": self.stored("connection_effects"),
             }
         )
 
     def similar(self) -> pd.DataFrame:
         """Return the nearest labelled training scans in the model's space."""
-        people = self.results.people.loc[self.own("similar_scans")]
+        people = self.results.people.loc[self.stored("similar_scans")]
         return pd.DataFrame(
             {
                 "Person": self.results.titles[people.index],
                 "Site": people["site"],
                 "Label": people["label"],
-                "Distance": [f"{distance:.3g}" for distance in self.own("similar_distances")],
+                "Distance": [f"{distance:.3g}" for distance in self.stored("similar_distances")],
             }
         ).reset_index(drop=True)
 
@@ -246,16 +245,16 @@ class Person:
         """Return this scan's (k, k) community graph, and each class's mean over the
         training scans.
         """
-        insides = self._insides
-        everyone = insides[
-            "community_evidence" if self.has("community_evidence") else "community_graphs"
+        arrays = self._arrays
+        everyone = arrays[
+            "community_evidence" if self.stores("community_evidence") else "community_graphs"
         ]
-        training = everyone[: len(insides["training"])]
-        labels = self.results.people["label"].to_numpy()[insides["training"]]
+        training = everyone[: len(arrays["training"])]
+        labels = self.results.people["label"].to_numpy()[arrays["training"]]
         graphs = [everyone[len(training) + self._position]]
         graphs += [
-            training[insides["labelled"] & (labels == name)].mean(axis=0)
+            training[arrays["labelled"] & (labels == name)].mean(axis=0)
             for name in self.results.classes
         ]
-        matched = self.results.communities().in_this_order(np.stack(graphs), insides["communities"])
+        matched = self.results.communities().in_this_order(np.stack(graphs), arrays["communities"])
         return matched[0], matched[1:]

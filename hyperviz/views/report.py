@@ -1,64 +1,58 @@
-"""The run's report and a person's page: single HTML files that work offline."""
+"""A run's report."""
 
 from pathlib import Path
-from typing import Any
 
-import jinja2
-from markupsafe import Markup
-from plotly.offline import get_plotlyjs
-
-from hyperviz.figures.comparison import forest_height
-from hyperviz.figures.style import CONFIG
 from hyperviz.files import write_text
-from hyperviz.pages import comparison
-from hyperviz.pages.exhibit import Exhibit, html_table
-from hyperviz.pages.exhibits import Exhibits
-from hyperviz.results.alignment import Alignment
-from hyperviz.results.comparison import Comparison
-from hyperviz.results.results import Results
-from hyperviz.results.summary import WITHIN_SITES, describe_model, performance_table
+from hyperviz.runs.folder import Run
 from hyperviz.settings import Settings
-
-_PATHS = ("cohort", "atlas", "atlas_image", "participants", "encoder")
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("hyperviz.pages"), autoescape=True, undefined=jinja2.StrictUndefined
+from hyperviz.views import (
+    alignment,
+    attention,
+    communities,
+    connections,
+    coupling,
+    embeddings,
+    overview,
+    performance,
 )
+from hyperviz.views.documents import render
+from hyperviz.views.performance import WITHIN_SITES, performance_table
+from hyperviz.views.results import Results
+from hyperviz.views.selection import Selection
+from hyperviz.views.verdicts import describe_model
+
+_VIEWS = {
+    "overview": overview,
+    "embeddings": embeddings,
+    "communities": communities,
+    "attention": attention,
+    "coupling": coupling,
+    "connections": connections,
+    "alignment": alignment,
+}
+_PATHS = ("cohort", "atlas", "atlas_image", "participants", "encoder")
 
 
-def _plot(exhibit: Exhibit, height: int, static: bool = False) -> Markup:
-    if exhibit.figure is None:
-        return Markup()
-    config = CONFIG | {"staticPlot": static}
-    return Markup(
-        exhibit.figure.to_html(
-            config, include_plotlyjs=False, full_html=False, default_height=f"{height}px"
-        )
-    )
+def write_report(run: Run) -> Path:
+    """Write the run's report.html, which names no person or folder, and its tables.
 
+    Return the report's path.
 
-def render(template: str, **values: Any) -> str:
-    shared = {
-        "plotly": Markup(get_plotlyjs()),
-        "plot": _plot,
-        "table": html_table,
-        "forest_height": forest_height,
-    }
-    return _TEMPLATES.get_template(template).render(**shared, **values)
-
-
-def write_report(results: Results) -> Path:
-    """Write the run's report.html, which names no person or folder, and its tables."""
-    path, run = results.run.path / "report.html", results.run
-    compared = Comparison.of(run)
-    tables = comparison.tables(compared)
-    comparison.export(compared, tables, run.path / "tables")
+    >>> write_report(run)
+    """
+    path, results = run.path / "report.html", Results(run)
+    compared = results.comparison
+    tables = performance.tables(compared)
+    performance.export(compared, tables, run.path / "tables")
     defaults = Settings().model_dump(exclude={"cohort", "label", "seed", "repeats"})
     page = render(
         "report.html",
+        run.simulated,
+        **_VIEWS,
         results=results,
-        exhibits=Exhibits.first(results),
+        selection=Selection.first(results),
         tables=tables,
-        differences=comparison.differences(compared),
+        differences=performance.differences(compared),
         verdict=results.verdict(),
         within_sites=WITHIN_SITES,
         performance=performance_table(results.metrics),
@@ -68,8 +62,10 @@ def write_report(results: Results) -> Path:
             if len(table := performance_table(results.metrics, site))
         },
         models={name: describe_model(run, name) for name in run.settings.models},
-        alignments={part: Exhibits.first(results, part) for part in results.parts}
-        if Alignment.is_in(results)
+        alignments={
+            part: alignment.measures(Selection.first(results, part)).table for part in results.parts
+        }
+        if alignment.is_supported(results)
         else {},
         settings={
             key: Path(value).name if key in _PATHS else value
@@ -79,14 +75,3 @@ def write_report(results: Results) -> Path:
     )
     write_text(path, page)
     return path
-
-
-def person_page(exhibits: Exhibits, prevalence: float) -> str:
-    """Return one printable page about the selected person, which identifies nobody else."""
-    return render(
-        "person.html",
-        results=exhibits.results,
-        exhibits=exhibits,
-        person=exhibits.person,
-        prevalence=prevalence,
-    )

@@ -1,27 +1,83 @@
-"""A run's contents, read once and shared by every figure."""
+"""A run's contents, read once and shared by every view."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from hyperviz.data.anatomy import readable
+from hyperviz.data.anatomy import areas, name_group, readable
+from hyperviz.data.atlas import AXES
 from hyperviz.errors import InputError
-from hyperviz.features.communities import Communities
-from hyperviz.results.communities import Attention, CommunityMap
-from hyperviz.results.summary import caveat, verdict
+from hyperviz.evaluation.wording import caveat
+from hyperviz.features.communities import Communities, match_communities
+from hyperviz.runs.comparison import Comparison
 from hyperviz.runs.folder import CONNECTIONS, Fit, Run, read_table, reading
+from hyperviz.views.verdicts import verdict
 
 
 @dataclass(frozen=True)
-class Space:
-    """One fit's picture. `people` adds `x, y, held_out`, and predictions for those held out."""
+class CommunityMap:
+    """`regions` has `name` (readable), `area`, `x, y, z`, `community` and `agreement`
+    between fits.
+    """
 
-    people: pd.DataFrame
-    prototypes: np.ndarray
-    fidelity: float
+    regions: pd.DataFrame
+    gradients: np.ndarray
+    names: list[str]
+
+    @classmethod
+    def of(cls, atlas: pd.DataFrame, fits: Sequence[Communities]) -> Self:
+        """Match the fits' communities to the first one's, and put each region where most
+        fits do.
+        """
+        first = fits[0]
+        votes = np.zeros((len(atlas), first.labels.max() + 1))
+        for fit in fits:
+            votes += fit.labels[:, None] == match_communities(
+                fit.labels, first.labels, votes.shape[1]
+            )
+        regions = atlas[AXES].assign(
+            name=atlas["name"].map(readable),
+            area=areas(atlas),
+            community=votes.argmax(axis=1),
+            agreement=votes.max(axis=1) / len(fits),
+        )
+        groups = (regions[regions["community"] == number] for number in range(votes.shape[1]))
+        names = [
+            f"{n}. {name_group(group['name'], group['area'])}"
+            for n, group in enumerate(groups, start=1)
+        ]
+        return cls(regions, first.gradients, names)
+
+    @classmethod
+    def by_area(cls, atlas: pd.DataFrame) -> Self:
+        """Group the regions by anatomy, for a model that has no communities."""
+        numbers, names = pd.factorize(areas(atlas).replace("", "regions"))
+        regions = atlas[AXES].assign(name=atlas["name"].map(readable), community=numbers)
+        return cls(regions, np.empty((len(atlas), 0)), list(names))
+
+    @property
+    def has_coordinates(self) -> bool:
+        return bool(self.regions[AXES].notna().all(axis=1).any())
+
+    def in_this_order(self, matrices: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """Reorder (..., k, k) matrices from a fit whose regions have these community `labels`."""
+        order = match_communities(labels, self.regions["community"].to_numpy(), len(self.names))
+        return matrices[..., order, :][..., order]
+
+    def table(self) -> pd.DataFrame:
+        regions = self.regions.sort_values("community", kind="stable")
+        return pd.DataFrame(
+            {
+                "Region": regions["name"],
+                "Community": [self.names[number] for number in regions["community"]],
+                "Fits that agree": regions["agreement"].map("{:.0%}".format),
+            }
+        ).reset_index(drop=True)
 
 
 def _require(whole: bool) -> None:
@@ -104,22 +160,26 @@ class Results:
             if repeats is None or repeat < repeats
         ]
 
-    def has(self, model: str, name: str) -> bool:
+    def stores(self, model: str, name: str) -> bool:
         """Whether a model's fits store an array, such as `communities` or `coupling`."""
         return (
             model in self.settings.hyperbolic_models
             and name in self.fit_for(model, self.first_scan(self.parts[0])).insides
         )
 
-    def any_has(self, name: str) -> list[str]:
-        return [model for model in self.settings.models if self.has(model, name)]
+    def models_storing(self, name: str) -> list[str]:
+        return [model for model in self.settings.models if self.stores(model, name)]
 
     def _communities(self) -> CommunityMap:
         """Communities depend on the training scans alone, so a run's models share them."""
-        insides = (fit.insides for fit in self.fits(self.any_has("communities")[0]))
+        arrays = (fit.insides for fit in self.fits(self.models_storing("communities")[0]))
         return CommunityMap.of(
-            self.run.regions, [Communities(i["gradients"], i["communities"]) for i in insides]
+            self.run.regions, [Communities(i["gradients"], i["communities"]) for i in arrays]
         )
+
+    @cached_property
+    def comparison(self) -> Comparison:
+        return Comparison.of(self.run)
 
     @cached_property
     def areas(self) -> CommunityMap:
@@ -141,40 +201,3 @@ class Results:
             self.run.path / CONNECTIONS,
             {"region": int, "other_region": int, "t": float, "q": float},
         )
-
-    def attention(self, model: str) -> Attention:
-        communities, insides = self.communities(), (fit.insides for fit in self.fits(model))
-        matched = [communities.in_this_order(i["attention"], i["communities"]) for i in insides]
-        return Attention(np.stack(matched), communities.names)
-
-    def space(self, model: str, scan: int, stage: str | None = None) -> Space:
-        """Return the final space, or an earlier stage's, of the fit that held this scan out."""
-        disk = f"stage.{stage}.disk" if stage else "disk"
-        insides = self.fit_for(model, scan).insides
-        scans = np.concatenate([insides["training"], insides["held_out"]])
-        people = self.people.loc[scans, ["site", "label", "age", "sex"]].assign(
-            title=self.titles,
-            x=insides[disk][:, 0],
-            y=insides[disk][:, 1],
-            held_out=np.isin(scans, insides["held_out"]),
-        )
-        predictions = self.scored(model).loc[insides["held_out"], ["probability", "predicted"]]
-        return Space(
-            people.join(predictions),
-            insides[f"{disk}_prototypes"],
-            float(insides[f"{disk}_fidelity"][0]),
-        )
-
-    def rim_shares(self) -> pd.DataFrame:
-        """Return the share of points at each layer that reached the rim, where they lose
-        their length.
-        """
-        layers = ["regions", "communities", "after the community layer", "whole brain"]
-        shares = {
-            model: np.concatenate(
-                [fit.insides["rim_share"] for fit in self.fits(model, repeats=1)]
-            ).mean(axis=0)
-            for model in self.any_has("rim_share")
-        }
-        table = pd.DataFrame.from_dict(shares, orient="index", columns=layers).map("{:.0%}".format)
-        return table.rename_axis("Model").reset_index()

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 import plotly.graph_objects as go
 from markupsafe import Markup
 
-from hyperviz.figures.person import probability_figure
-from hyperviz.figures.style import stamped
-from hyperviz.pages.exhibit import Exhibit
-from hyperviz.results.person import WHAT_TO_CHECK, headline, is_unlike
-from hyperviz.results.summary import verdict
+from hyperviz.evaluation.wording import WHAT_TO_CHECK
+from hyperviz.views.cards import Card, notice
+from hyperviz.views.person import probability_figure
+from hyperviz.views.person_results import headline, is_unlike
+from hyperviz.views.style import stamped
+from hyperviz.views.verdicts import verdict
 
 if TYPE_CHECKING:
     from hyperviz.scoring.scores import Scores
@@ -17,13 +18,17 @@ if TYPE_CHECKING:
 _SHOWN = ["participant_id", "site", "probability", "predicted", "inconclusive", "note", "refused"]
 
 
-def scores_exhibit(scores: "Scores", most: int = 30) -> Exhibit:
+def scores_table(scores: "Scores", most: int = 30) -> Card:
+    """Show the first `most` of the scans that were scored, or refused.
+
+    >>> scores_table(scores, most=10)
+    """
     table = scores.table()
     caption = (
         f"The first {min(most, len(table))} of {len(table)} scans. `probability` is that of "
         f"“{scores.run.classes[1]}”. {scores.caveat}"
     )
-    return Exhibit(None, caption, table[_SHOWN].head(most))
+    return Card(None, caption, table[_SHOWN].head(most))
 
 
 def new_person(scores: "Scores", title: str) -> tuple[go.Figure | None, Markup]:
@@ -33,7 +38,7 @@ def new_person(scores: "Scores", title: str) -> tuple[go.Figure | None, Markup]:
         title, headline(row, run.classes[1])
     )
     for mark in filter(None, row["note"].split("; ")):
-        words += Markup('<p class="notice">{}</p>').format(mark[0].upper() + mark[1:])
+        words += notice(mark[0].upper() + mark[1:])
     if is_unlike(row):
         return None, words + Markup("<p>{}</p>").format(WHAT_TO_CHECK)
     fits = (

@@ -1,13 +1,17 @@
 """What is selected in a run: a model, a person, and communities."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, Self
+from functools import cached_property, wraps
+from typing import Any, Concatenate, ParamSpec, Self
+
+import pandas as pd
+import plotly.graph_objects as go
 
 from hyperviz.models import UNALIGNED
-from hyperviz.results.alignment import Alignment
-from hyperviz.results.person import Person
-from hyperviz.results.results import Results
+from hyperviz.views.cards import Card, figure_card
+from hyperviz.views.person_results import Person
+from hyperviz.views.results import Results
 
 
 @dataclass(frozen=True)
@@ -41,19 +45,19 @@ class Selection:
         """
         if part is not None and part != self.part:
             changes["scan"] = self.results.first_scan(part)
-        if not self.results.any_has("communities"):
+        if not self.results.models_storing("communities"):
             changes.pop("communities", None)
         if "communities" in changes:
             changes["communities"] = tuple(dict.fromkeys(changes["communities"]))
         chosen = replace(self, **changes)
         return chosen if chosen.scan in self.results.scored(chosen.model).index else self
 
-    def choices(self) -> dict[str, tuple[str, dict[str, Any]]]:
+    def dropdowns(self) -> dict[str, tuple[str, dict[str, Any]]]:
         """Return the heading of each part of the selection, and its options by name."""
         results, settings = self.results, self.results.settings
         scored = results.scored(self.model)
         titles = results.titles[scored.index[scored["part"] == self.part]]
-        choices: dict[str, tuple[str, dict[str, Any]]] = {
+        dropdowns: dict[str, tuple[str, dict[str, Any]]] = {
             "model": (
                 "Model",
                 {name: name for name in settings.hyperbolic_models or settings.models},
@@ -64,29 +68,14 @@ class Selection:
             ),
             "scan": ("Person", dict(zip(titles.tolist(), titles.index.tolist(), strict=True))),
         }
-        if results.any_has("communities"):
+        if results.models_storing("communities"):
             names = results.communities().names
             groups = [(), *((number,) for number in range(len(names))), self.communities]
-            choices["communities"] = (
+            dropdowns["communities"] = (
                 "Community",
                 {" + ".join(names[n] for n in group) or "All": group for group in groups},
             )
-        return choices
-
-    def views(self) -> list[str]:
-        """Return the views that this run has something to show in."""
-        has = self.results.any_has
-        supported = {
-            "Overview": True,
-            "Poincaré embeddings": has("disk"),
-            "Community maps": has("communities"),
-            "Attention": has("attention"),
-            "Coupling and attention": has("coupling") or has("region_attention"),
-            "Connections": has("region_embeddings"),
-            "Site alignment": Alignment.is_in(self.results),
-            "Person": True,
-        }
-        return [name for name, possible in supported.items() if possible]
+        return dropdowns
 
     def for_person(self) -> Self:
         """`unaligned` is there for comparison; a person's score comes from the main model."""
@@ -100,6 +89,42 @@ class Selection:
     def person(self) -> Person:
         return Person(self.results, self.model, self.scan)
 
-    @cached_property
-    def alignment(self) -> Alignment:
-        return Alignment.of(self.results, self.model, self.part)
+    def card(self, figure: go.Figure, caption: str = "", table: pd.DataFrame | None = None) -> Card:
+        return figure_card(figure, self.results.run.simulated, caption, table)
+
+
+P = ParamSpec("P")
+Draw = Callable[Concatenate[Selection, P], Card]
+
+
+def needs(test: Callable[[Selection], bool], otherwise: str) -> Callable[[Draw[P]], Draw[P]]:
+    """Make a card say `otherwise` for a selection that fails the test."""
+
+    def decorate(draw: Draw[P]) -> Draw[P]:
+        @wraps(draw)
+        def guarded(selection: Selection, /, *args: P.args, **kwargs: P.kwargs) -> Card:
+            return draw(selection, *args, **kwargs) if test(selection) else Card(None, otherwise)
+
+        return guarded
+
+    return decorate
+
+
+needs_hyperbolic_model = needs(
+    lambda s: s.person.is_hyperbolic, "Only a hyperbolic model has this to show."
+)
+needs_communities = needs(lambda s: s.person.stores("communities"), "Only H2MSDA has communities.")
+
+Point = Mapping[str, Any]  # what was clicked: its `x`, `y` and, if it has any, `customdata`
+
+
+def select_scan(selection: Selection, point: Point) -> Selection:
+    return selection.select(scan=int(point["customdata"])) if "customdata" in point else selection
+
+
+def select_community(selection: Selection, point: Point) -> Selection:
+    """A second click on the selected community clears it."""
+    if "customdata" not in point:
+        return selection
+    chosen = (int(point["customdata"]),)
+    return selection.select(communities=() if chosen == selection.communities else chosen)

@@ -5,11 +5,12 @@ Colours are from Okabe and Ito's and Paul Tol's colour-blind-safe sets.
 
 import html
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 import plotly.graph_objects as go
+from plotly.subplots import make_subplots
 
 INK, MUTED, FAINT = "#1f2933", "#66727f", "#d9dee3"
 CLASS_COLOURS = ("#0072B2", "#D55E00")  # negative, positive
@@ -40,6 +41,7 @@ _COMMUNITIES = (
     "#BBCC33",
     "#AAAAAA",
 )
+LINE_COLOURS = (INK, *_SITES[1:])
 _MODELS = {
     "unaligned": "#8E7CC3",
     "tangent-ridge": "#009988",
@@ -57,6 +59,8 @@ CONFIG = {
     "showSendToCloud": False,
 }
 HIDDEN_AXIS = {"visible": False}
+CHANCE = {"color": MUTED, "dash": "dot", "width": 1}
+LEGEND_BELOW = {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom", "x": 0}
 
 _AXIS = {
     "gridcolor": "#edf0f2",
@@ -86,7 +90,6 @@ _TEMPLATE = {
         "yaxis": _AXIS,
     }
 }
-
 Trace = dict[str, Any]
 
 
@@ -137,24 +140,16 @@ def stamped(picture: go.Figure, caveat: str) -> go.Figure:
     return picture
 
 
-def panels(count: int, gap: float = 0.03) -> list[list[float]]:
-    """Return the horizontal domains of equal panels side by side."""
-    width = (1 - gap * (count - 1)) / count
-    return [[n * (width + gap), min(1.0, n * (width + gap) + width)] for n in range(count)]
-
-
-def panel_title(label: str, domain: Sequence[float], y: float = 1) -> dict[str, Any]:
-    position = {
-        "x": sum(domain) / 2,
-        "y": y,
-        "xref": "paper",
-        "yref": "paper",
-        "xanchor": "center",
-        "yanchor": "bottom",
-    }
-    return {"text": label, "showarrow": False, **position}
-
-
-def axis_id(index: int) -> str:
-    """plotly's axes are x, x2, x3 and so on."""
-    return str(index + 1) if index else ""
+def subplots(
+    panels: Mapping[str, Sequence[Trace]], title: str, gap: float, **layout: Any
+) -> go.Figure:
+    """Draw each named list of traces in a panel of its own, side by side."""
+    picture = make_subplots(
+        cols=len(panels),
+        subplot_titles=texts(panels),
+        horizontal_spacing=gap,
+        figure=figure([], title, **layout),
+    )
+    for column, traces in enumerate(panels.values(), start=1):
+        picture.add_traces(list(traces), rows=1, cols=column)
+    return picture.update_annotations(font_size=12)

@@ -1,8 +1,9 @@
-"""Tables as LaTeX and Markdown, in which users' text stays text."""
+"""Tables as HTML, LaTeX and Markdown, in which users' text stays text."""
 
 import re
 
 import pandas as pd
+from markupsafe import Markup
 
 _LATEX = {
     **{sign: f"\\{sign}" for sign in "&%$#_{}"},
@@ -17,6 +18,13 @@ _LATEX = {
     "*": "{*}",
     "−": "$-$",
 }
+
+
+def html_table(table: pd.DataFrame) -> Markup:
+    """Return a table whose cells are escaped."""
+    return Markup(
+        table.to_html(index=False, border=0, na_rep="", justify="left") if len(table) else ""
+    )
 
 
 def _rows(table: pd.DataFrame) -> list[list[str]]:

@@ -11,10 +11,14 @@ from hyperviz.data import risks
 from hyperviz.data.cohort import MIN_SITE_SCANS
 from hyperviz.data.roster import Note
 from hyperviz.errors import listing
+from hyperviz.evaluation.metrics import OVERALL
 from hyperviz.evaluation.protocols import ENOUGH_PER_CLASS, trained_on
-from hyperviz.runs.folder import Run
+from hyperviz.models import MODELS, UNALIGNED
+from hyperviz.runs.comparison import Comparison
+from hyperviz.runs.folder import Run, read_arrays
 
 NEARLY_ALL = 0.9
+_COVARIATES, _LINEAR = ("age", "sex", "head motion"), ("tangent-ridge", "edge-ridge")
 
 
 class Answer(NamedTuple):
@@ -40,6 +44,94 @@ class Verdict:
         return Markup('<p class="lead">{}</p><ul class="verdict">{}</ul>').format(
             self.headline, Markup().join(items)
         )
+
+
+def verdict(run: Run, model: str | None = None) -> Verdict:
+    """Say what a model's held-out AUC means, and how far it can be believed.
+
+    `model` is the run's main one by default. The result has a `headline` and `answers`.
+
+    >>> print(verdict(run))
+    """
+    model, metrics, everyone = model or run.settings.main_model, run.metrics(), run.predictions()
+    overall = metrics[metrics["scope"] == OVERALL].set_index("model").dropna(subset="auc")
+    own = everyone[everyone["model"] == model]
+    tested = risks.of_labels(run.roster.used, run.classes[1])
+    answers = [
+        other_explanations(tested),
+        one_sided_sites(own),
+        starved_fits(run, own),
+    ]
+    if model not in overall.index:
+        return Verdict(_why_no_auc(own), [*answers, *about_the_scans(run)])
+    row, (negative, positive) = overall.loc[model], run.classes
+    guessing, confounds, linear = (
+        beats_guessing(row),
+        *_rivals(run, model, overall, everyone),
+    )
+    headline = (
+        f"{'On simulated data, given' if run.simulated else 'Given'} one held-out person labelled "
+        f"“{positive}” and one labelled “{negative}” from the same site, {model} ranks them "
+        f"correctly {row['auc'] * 100:.0f} times in 100 (95% interval {row['auc_low'] * 100:.0f} "
+        f"to {row['auc_high'] * 100:.0f})."
+    )
+    if guessing.is_warning:
+        headline += " That is no finding."
+    elif confounds.is_warning and any(risk.found and risk.name != risks.SITE for risk in tested):
+        headline += " Something other than the condition could explain that."
+    rest = [*answers, firm_calls(own), *about_the_scans(run)]
+    return Verdict(headline, [guessing, confounds, linear, *rest])
+
+
+def _why_no_auc(predictions: pd.DataFrame) -> str:
+    labelled = predictions[predictions["label"] != ""]
+    if labelled["label"].nunique() < 2:
+        why = "The held-out scans do not include labels of both classes."
+    elif labelled.groupby("site")["label"].nunique().max() < 2:
+        why = risks.INSEPARABLE
+    else:
+        why = "No fit scored both classes of one site."
+    return f"{why} How well the model does is unknown."
+
+
+def _rivals(run: Run, model: str, overall: pd.DataFrame, predictions: pd.DataFrame) -> list[Answer]:
+    """Hold the model against the covariates, and against the run's better linear model."""
+    linear = overall["auc"][overall.index.isin(_LINEAR)]
+    rivals = {"confounds": "the confounds"}
+    if "confounds" in overall.index:
+        rivals["confounds"] = describe_model(run, "confounds")
+    rivals[_LINEAR[0] if linear.empty else str(linear.idxmax())] = "the linear model"
+    chosen = predictions[predictions["model"].isin([model, *rivals])]
+    tests = Comparison(run, chosen, model).paired.query("metric == 'auc'").set_index("model")
+    answers = []
+    for rival, words in rivals.items():
+        question = f"Better than {words}?"
+        if rival == model:
+            answers.append(Answer(question, "It is that model.", False))
+        elif rival in overall.index:
+            rows = overall.loc[model], overall.loc[rival], tests.loc[rival]
+            answers.append(beats_rival(question, *rows))
+        else:
+            answers.append(Answer(question, f"Unknown: this run did not train {rival}.", True))
+    return answers
+
+
+def describe_model(run: Run, name: str) -> str:
+    if name == "confounds":
+        return f"{covariates_used(run)} alone"
+    return (
+        "the hyperbolic model without alignment" if name == UNALIGNED else MODELS[name].description
+    )
+
+
+def covariates_used(run: Run) -> str:
+    """Name the covariates to which any fit of `confounds` gave a weight."""
+    files = (run.part_path(part).glob("confounds/*/weights.*") for part in run.finished_parts)
+    weights = [read_arrays(file)["weights"] for of_part in files for file in of_part]
+    used = [
+        name for name, own in zip(_COVARIATES, np.transpose(weights), strict=False) if own.any()
+    ]
+    return " and ".join(filter(None, [", ".join(used[:-1]), *used[-1:]])) or "no covariate"
 
 
 def beats_guessing(row: pd.Series) -> Answer:

@@ -1,0 +1,32 @@
+"""The words and number formats that scoring and the views share."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+DISCLAIMER = "For research, not a diagnosis."
+HIGH_MOTION_MM = 0.2
+FEW_TIME_POINTS = 100
+WHAT_TO_CHECK = "Check its atlas, the order of its regions and its preprocessing."
+
+
+def caveat(simulated: bool) -> str:
+    """Return the line that stands on every screen and export."""
+    return f"{DISCLAIMER} Simulated data." if simulated else DISCLAIMER
+
+
+def estimate(metric: str, values: Sequence[float], detailed: bool = False, sign: str = "") -> str:
+    """Format a metric's value, and its interval if the low and high ends follow it in `values`.
+
+    `detailed` gives one more digit, for a table in a paper. A `sign` of "+" is for differences.
+    """
+    if pd.isna(values[0]):
+        return "n/a" if detailed else "not measurable"
+    form = f".{2 + detailed}f" if metric in ("auc", "brier") else f".{detailed:d}%"
+    value, *ends = (format(number, sign + form).replace("-", "−") for number in values)
+    return f"{value} ({' to '.join(ends)})" if ends and pd.notna(values[1]) else value
+
+
+def interval(row: pd.Series, metric: str, detailed: bool = False) -> str:
+    """Format a metric of one row of metrics.csv, with its 95% interval."""
+    return estimate(metric, [row[metric + end] for end in ("", "_low", "_high")], detailed)

@@ -1,1 +1,0 @@
-"""Plain functions from data to plotly figures, shared by notebooks, reports and the dashboard."""

@@ -1,1 +1,0 @@
-"""What is shown, put together once for notebooks, reports and the dashboard."""
