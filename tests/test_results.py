@@ -12,6 +12,8 @@ from hyperviz import views
 from hyperviz.errors import InputError
 from hyperviz.features.communities import find_communities
 from hyperviz.runs.finish import finish_run
+from hyperviz.runs.folder import Run
+from hyperviz.views import connections
 from hyperviz.views.catalog import VIEWS
 from hyperviz.views.embeddings import geodesic, regions_disk
 from hyperviz.views.explorer import Explorer
@@ -127,3 +129,14 @@ def test_motion_that_separates_the_classes_is_shown_as_the_confound_it_is(tmp_pa
 
     run = train(write_cohort(tmp_path, 40, 6, edit), tmp_path / "run", models="confounds")
     assert run.metrics()["auc"].min() == 1
+
+
+def test_connections_that_differ_are_drawn_and_listed(mixed, tmp_path):
+    run = Run(shutil.copytree(mixed.run.path, tmp_path / "run"))
+    found = {"region": [0, 0], "other_region": [1, 2], "t": [5.0, -4.0], "q": [0.001, 0.01]}
+    table = pd.DataFrame(found).assign(model="hkgf-gcn", method="embedding")
+    table.to_csv(run.path / "connections.csv", index=False)
+    assert "The 2 that differ most" in views.plot_connections(run).figure.layout.title.text
+    assert list(views.connections_table(run).table["Higher in"]) == list(run.classes[::-1])
+    counts = connections.regions(Selection.first(Results(run)).select(model="hkgf-gcn")).table
+    assert list(counts["connections"]) == [2, 1, 1]

@@ -68,8 +68,8 @@ class Attention:
 
 
 def learned_attention(results: Results, model: str) -> Attention:
-    communities, arrays = results.communities(), (fit.insides for fit in results.fits(model))
-    matched = [communities.in_this_order(i["attention"], i["communities"]) for i in arrays]
+    communities, fits = results.communities(), (fit.insides for fit in results.fits(model))
+    matched = [communities.in_this_order(fit["attention"], fit["communities"]) for fit in fits]
     return Attention(np.stack(matched), communities.names)
 
 

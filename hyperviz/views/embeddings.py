@@ -134,10 +134,8 @@ def people_disk(
     mark_selected: bool = True,
 ) -> Card:
     stage = stage if stage in selection.person.stages else None
-    results, space = (
-        selection.results,
-        fit_space(selection.results, selection.model, selection.scan, stage),
-    )
+    results = selection.results
+    space = fit_space(results, selection.model, selection.scan, stage)
     figure = people_figure(
         space,
         colouring,

@@ -172,9 +172,9 @@ class Results:
 
     def _communities(self) -> CommunityMap:
         """Communities depend on the training scans alone, so a run's models share them."""
-        arrays = (fit.insides for fit in self.fits(self.models_storing("communities")[0]))
+        fits = (fit.insides for fit in self.fits(self.models_storing("communities")[0]))
         return CommunityMap.of(
-            self.run.regions, [Communities(i["gradients"], i["communities"]) for i in arrays]
+            self.run.regions, [Communities(fit["gradients"], fit["communities"]) for fit in fits]
         )
 
     @cached_property
