@@ -1,0 +1,260 @@
+"""Everything about one scan, from the fit that held it out."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from hyperviz.data.anatomy import readable
+from hyperviz.data.cohort import MODALITIES, MODALITY_NAMES, NO_SIGNAL, SAME_RECORDING
+from hyperviz.data.outliers import UNLIKE
+from hyperviz.evaluation.wording import FEW_TIME_POINTS, HIGH_MOTION_MM, WHAT_TO_CHECK, interval
+from hyperviz.models import entry
+from hyperviz.views.performance import site_rows
+from hyperviz.views.results import Results
+
+
+def predictive_values(
+    sensitivity: float, specificity: float, prevalence: float
+) -> tuple[float, float]:
+    """Return the chance that a positive call is right, and that a negative one is; NaN if
+    never made.
+    """
+    right = np.array([sensitivity * prevalence, specificity * (1 - prevalence)])
+    made = right + np.array([(1 - specificity) * (1 - prevalence), (1 - sensitivity) * prevalence])
+    positive, negative = right / np.where(made > 0, made, np.nan)
+    return float(positive), float(negative)
+
+
+def _share(value: float) -> str:
+    return "nearly all" if value > 0.9995 else f"{value:.1%}"
+
+
+def is_unlike(prediction: pd.Series) -> bool:
+    """A model's answer to a scan unlike those that it learned from means nothing."""
+    return UNLIKE in prediction["note"]
+
+
+def headline(prediction: pd.Series, positive: str) -> str:
+    """Put one prediction into words, never claiming certainty."""
+    if is_unlike(prediction):
+        return f"No score: this scan is {UNLIKE}"
+    call = (
+        "Inconclusive" if prediction["inconclusive"] else f"Closer to “{prediction['predicted']}”"
+    )
+    probability = prediction["probability"]
+    percent = f"{probability:.0%}"
+    if not 0.01 <= probability <= 0.99:
+        percent = "under 1%" if probability < 0.01 else "over 99%"
+    return f"{call}: {percent} probability of “{positive}”"
+
+
+@dataclass(frozen=True)
+class Person:
+    results: Results
+    model: str
+    scan: int
+
+    @cached_property
+    def record(self) -> pd.Series:
+        return self.results.people.loc[self.scan]
+
+    @cached_property
+    def prediction(self) -> pd.Series:
+        return self.results.scored(self.model).loc[self.scan]
+
+    @property
+    def title(self) -> str:
+        return str(self.results.titles[self.scan])
+
+    @property
+    def is_hyperbolic(self) -> bool:
+        return self.model in self.results.settings.hyperbolic_models
+
+    def stores(self, name: str) -> bool:
+        return self.is_hyperbolic and name in self._arrays
+
+    @property
+    def stages(self) -> list[str]:
+        """The stages before the final one that the model has a picture of."""
+        return [stage for stage in (*MODALITIES, "coupled") if self.stores(f"stage.{stage}.disk")]
+
+    @property
+    def band(self) -> tuple[float, float]:
+        low, high = self.results.fit_for(self.model, self.scan).details["inconclusive"]
+        return low, high
+
+    @cached_property
+    def _arrays(self) -> dict[str, np.ndarray]:
+        return self.results.fit_for(self.model, self.scan).insides
+
+    @cached_property
+    def _position(self) -> int:
+        return int(np.flatnonzero(self._arrays["held_out"] == self.scan)[0])
+
+    def stored(self, name: str) -> np.ndarray:
+        """Return this scan's entry of an array that the fit stores for its held-out scans."""
+        return np.asarray(self._arrays[name][self._position])
+
+    def facts(self) -> str:
+        record = self.record
+        facts = [
+            f"site {record['site']}",
+            f"age {record['age']:.0f}" if pd.notna(record["age"]) else "",
+            record["sex"],
+            f"recorded as “{record['label']}”" if record["label"] else "no recorded label",
+        ]
+        return ", ".join(filter(None, facts))
+
+    def headline(self) -> str:
+        return headline(self.prediction, self.results.classes[1])
+
+    def basis(self) -> str:
+        low, high = self.band
+        band = (
+            "On training scans no score was reliable enough to call, so every result is "
+            "inconclusive."
+            if (low, high) == (0, 1)
+            else f"From {low:.0%} to {high:.0%} is inconclusive, a band set on training scans."
+        )
+        return (
+            f"The score comes from {self.model}, fitted without this person's label, and assumes a "
+            f"group in which {self.prediction['threshold']:.0%} belong to "
+            f"“{self.results.classes[1]}”. {band}"
+        )
+
+    def _assumption(self) -> list[str]:
+        details = self.results.fit_for(self.model, self.scan).details
+        if self.record["site"] not in details["sites"] or entry(details["model"]).allows_for_mix:
+            return []
+        return [
+            "Scores are relative to this site's average scan, and mislead if the site's scans are "
+            "mostly of one class."
+        ]
+
+    def amplitudes(self) -> str:
+        """Say what the regions' signal amplitudes add to the score, if the model reads them."""
+        effects = (
+            self.stored("amplitude_effects") if self.stores("amplitude_effects") else np.zeros(1)
+        )
+        if not effects.any():
+            return ""
+        total = float(effects.sum())
+        names = self.results.region_names.to_numpy()[np.argsort(-effects * np.sign(total))[:2]]
+        return (
+            f"The strength of the regions' own signals adds {abs(total):.2f} toward "
+            f"“{self.results.classes[total > 0]}”, most in {' and '.join(names)}."
+        )
+
+    def trust(self, prevalence: float) -> list[str]:
+        """Say how the model did at this person's site, and what its calls are worth at a
+        prevalence.
+        """
+        if is_unlike(self.prediction):
+            return [WHAT_TO_CHECK]
+        rows = site_rows(self.results.metrics, self.record["site"])
+        rows = rows[(rows["model"] == self.model) & rows["auc"].notna()]
+        negative, positive = self.results.classes
+        own = self.at_prevalence(prevalence)
+        adjusted = (
+            f"Where {prevalence:.1%} of people belong to “{positive}”, this person's probability "
+            f"is {own:.1%}."
+        )
+        if rows.empty:
+            return [
+                "This site lacks labels of both classes, so how well the model does here is "
+                "unknown.",
+                adjusted,
+                *self._assumption(),
+            ]
+        row = rows.iloc[0]
+        values = predictive_values(row["sensitivity"], row["specificity"], prevalence)
+        worth = [
+            f"a call of “{name}” would be right {_share(value)} of the time"
+            if not np.isnan(value)
+            else f"no “{name}” call was made"
+            for name, value in zip((positive, negative), values, strict=True)
+        ]
+        return [
+            f"On {row['people']} held-out people at this site: AUC {interval(row, 'auc')}, "
+            f"sensitivity {interval(row, 'sensitivity')}, specificity "
+            f"{interval(row, 'specificity')}.",
+            f"{adjusted} Counting inconclusive scores too, {worth[0]}, and {worth[1]}.",
+            *self._assumption(),
+        ]
+
+    def at_prevalence(self, prevalence: float) -> float:
+        """Move the probability from the prevalence that it assumes to another, by Bayes' rule."""
+        probability, assumed = self.prediction["probability"], self.prediction["threshold"]
+        positive = probability * prevalence / assumed
+        return float(positive / (positive + (1 - probability) * (1 - prevalence) / (1 - assumed)))
+
+    def flags(self) -> list[str]:
+        """Return doubts about the scan. They name nobody else, so that they can be printed."""
+        record, flags = self.record, []
+        for flag in filter(None, f"{record['flags']}; {self.prediction['note']}".split("; ")):
+            if flag.startswith(NO_SIGNAL):
+                names = [readable(name) for name in flag.removeprefix(f"{NO_SIGNAL} ").split(", ")]
+                flags.append(f"No signal in {len(names)} of the regions, such as {names[0]}.")
+            elif flag.startswith(SAME_RECORDING):
+                flags.append("The same recording is listed more than once in the cohort.")
+            else:
+                flags.append(f"{flag[0].upper()}{flag[1:]}.")
+        if record["mean_fd"] >= HIGH_MOTION_MM:
+            flags.append(
+                f"High head motion ({record['mean_fd']:.2f} mm), which can distort connectivity."
+            )
+        if 0 < record["time_points"] < FEW_TIME_POINTS:
+            flags.append(f"A short scan ({record['time_points']} time points).")
+        return list(dict.fromkeys(flags))
+
+    def connections(self) -> pd.DataFrame:
+        """Return the connections with the largest first-order effect on the log-odds."""
+        names = self.results.region_names.to_numpy()[self.stored("connections")]
+        how = np.where(self.stored("connection_departures") > 0, "stronger", "weaker")
+        if len(self.stages) > 1:
+            how = (
+                how
+                + np.array([f" in {name}" for name in MODALITY_NAMES.values()])[
+                    self.stored("connection_kinds")
+                ]
+            )
+        return pd.DataFrame(
+            {
+                "region": names[:, 0],
+                "other region": names[:, 1],
+                "compared with typical": how,
+                "effect on log-odds": self.stored("connection_effects"),
+            }
+        )
+
+    def similar(self) -> pd.DataFrame:
+        """Return the nearest labelled training scans in the model's space."""
+        people = self.results.people.loc[self.stored("similar_scans")]
+        return pd.DataFrame(
+            {
+                "Person": self.results.titles[people.index],
+                "Site": people["site"],
+                "Label": people["label"],
+                "Distance": [f"{distance:.3g}" for distance in self.stored("similar_distances")],
+            }
+        ).reset_index(drop=True)
+
+    def community_graphs(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return this scan's (k, k) community graph, and each class's mean over the
+        training scans.
+        """
+        arrays = self._arrays
+        everyone = arrays[
+            "community_evidence" if self.stores("community_evidence") else "community_graphs"
+        ]
+        training = everyone[: len(arrays["training"])]
+        labels = self.results.people["label"].to_numpy()[arrays["training"]]
+        graphs = [everyone[len(training) + self._position]]
+        graphs += [
+            training[arrays["labelled"] & (labels == name)].mean(axis=0)
+            for name in self.results.classes
+        ]
+        matched = self.results.communities().in_this_order(np.stack(graphs), arrays["communities"])
+        return matched[0], matched[1:]

@@ -1,0 +1,77 @@
+"""A run's report."""
+
+from pathlib import Path
+
+from hyperviz.files import write_text
+from hyperviz.runs.folder import Run
+from hyperviz.settings import Settings
+from hyperviz.views import (
+    alignment,
+    attention,
+    communities,
+    connections,
+    coupling,
+    embeddings,
+    overview,
+    performance,
+)
+from hyperviz.views.documents import render
+from hyperviz.views.performance import WITHIN_SITES, performance_table
+from hyperviz.views.results import Results
+from hyperviz.views.selection import Selection
+from hyperviz.views.verdicts import describe_model
+
+_VIEWS = {
+    "overview": overview,
+    "embeddings": embeddings,
+    "communities": communities,
+    "attention": attention,
+    "coupling": coupling,
+    "connections": connections,
+    "alignment": alignment,
+}
+_PATHS = ("cohort", "atlas", "atlas_image", "participants", "encoder")
+
+
+def write_report(run: Run) -> Path:
+    """Write the run's report.html, which names no person or folder, and its tables.
+
+    Return the report's path.
+
+    >>> write_report(run)
+    """
+    path, results = run.path / "report.html", Results(run)
+    compared = results.comparison
+    tables = performance.tables(compared)
+    performance.export(compared, tables, run.path / "tables")
+    defaults = Settings().model_dump(exclude={"cohort", "label", "seed", "repeats"})
+    page = render(
+        "report.html",
+        run.simulated,
+        **_VIEWS,
+        results=results,
+        selection=Selection.first(results),
+        tables=tables,
+        differences=performance.differences(compared),
+        verdict=results.verdict(),
+        within_sites=WITHIN_SITES,
+        performance=performance_table(results.metrics),
+        by_site={
+            site: table
+            for site in results.sites
+            if len(table := performance_table(results.metrics, site))
+        },
+        models={name: describe_model(run, name) for name in run.settings.models},
+        alignments={
+            part: alignment.measures(Selection.first(results, part)).table for part in results.parts
+        }
+        if alignment.is_supported(results)
+        else {},
+        settings={
+            key: Path(value).name if key in _PATHS else value
+            for key, value in run.manifest["settings"].items()
+            if value not in (None, [], "") and value != defaults.get(key)
+        },
+    )
+    write_text(path, page)
+    return path
