@@ -27,7 +27,7 @@ def table(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def undisturbed(table):
-    return train(table, table.parent / "run", **SETTINGS).predictions()
+    return train(table, table.parent / "run", **SETTINGS).predictions
 
 
 def arguments(table, out, *more):
@@ -75,7 +75,7 @@ def are_gone(processes):
 
 
 def assert_whole(out, undisturbed):
-    pd.testing.assert_frame_equal(Run(out).predictions(), undisturbed, check_exact=True)
+    pd.testing.assert_frame_equal(Run(out).predictions, undisturbed, check_exact=True)
     names = sorted(path.stem for path in (out / "notebooks").glob("[!.]*"))
     assert names == ["report", *(f"train_site_{site}" for site in SITES)]
     assert not [path for path in out.rglob(".*") if path.suffix != ".lock" and path.name != ".lock"]
@@ -115,7 +115,7 @@ def test_a_full_disk_is_named_and_the_run_resumes(table, undisturbed, tmp_path):
     assert "Traceback" not in failed.stderr
     assert Run(tmp_path / "run").finished_parts == ["Sim-A"]
     assert hyperviz(*arguments(table, tmp_path / "run")).returncode == 0
-    pd.testing.assert_frame_equal(Run(tmp_path / "run").predictions(), undisturbed)
+    pd.testing.assert_frame_equal(Run(tmp_path / "run").predictions, undisturbed)
 
 
 def test_two_runs_on_one_folder_both_finish(table, undisturbed, tmp_path):

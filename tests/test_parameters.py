@@ -3,8 +3,8 @@
 import pytest
 
 from hyperviz.errors import InputError
-from hyperviz.notebook import notebook_settings
-from hyperviz.parameters import confirm_parameters
+from hyperviz.runs.notebooks import notebook_settings
+from hyperviz.runs.parameters import confirm_parameters
 
 PASSED = '# Parameters\ncohort = "mine.csv"\nepochs = 3\n'
 

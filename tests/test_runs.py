@@ -28,7 +28,7 @@ def test_a_run_leaves_notebooks_predictions_and_a_report(own_run):
     assert len(notebooks) == 4
     for path in notebooks:
         assert all(c.execution_count for c in nbformat.read(path, 4).cells if c.cell_type == "code")
-    predictions = Run(folder).predictions()
+    predictions = Run(folder).predictions
     assert predictions.groupby("model").size().to_dict() == dict.fromkeys(
         ["h2msda", "unaligned", "tangent-ridge", "confounds"], 80
     )
@@ -49,13 +49,13 @@ def test_a_run_leaves_notebooks_predictions_and_a_report(own_run):
 
 def test_a_site_without_labels_gets_predictions_and_no_metrics(own_run):
     run = Run(own_run[0])
-    assert run.predictions().query("site == 'NA'")["probability"].between(0, 1).sum() == 4 * 16
-    assert set(run.metrics()["site"]) == {"", "Sim-A", HOSTILE_SITE, "../{a}"}
+    assert run.predictions.query("site == 'NA'")["probability"].between(0, 1).sum() == 4 * 16
+    assert set(run.metrics["site"]) == {"", "Sim-A", HOSTILE_SITE, "../{a}"}
 
 
 def test_users_text_stays_text(own_run):
     folder = own_run[0]
-    assert Run(folder).predictions()["participant_id"][:3].tolist() == ["007", "=1+1", "NA"]
+    assert Run(folder).predictions["participant_id"][:3].tolist() == ["007", "=1+1", "NA"]
     assert "\n'=1+1," in (folder / "predictions.csv").read_text()
     report = (folder / "report.html").read_text()
     assert HOSTILE_ID not in report
@@ -64,7 +64,7 @@ def test_users_text_stays_text(own_run):
 
 def test_a_saved_model_gives_its_predictions_again_after_a_move(own_run, own_table, tmp_path):
     run, scans = Run(shutil.copytree(own_run[0], tmp_path / "moved")), load(own_table)[0]
-    for name, rows in run.predictions("Sim-A").groupby("model"):
+    for name, rows in run.predictions_of("Sim-A").groupby("model"):
         model = load_model(run.fit("Sim-A", name, 0, 0).path)
         probability = model.calibration_.probability(
             model.score(scans.take(rows["scan"].to_numpy()))
@@ -77,10 +77,10 @@ def test_the_same_seed_gives_the_same_predictions_on_any_jobs(own_run, own_table
     config.write_text(f"cohort: {own_table}\nepochs: 6\ntargets: [NA]\njobs: 4\n")
     done = hyperviz("run", "--config", config, "--out", tmp_path / "one", "--jobs", 1)
     assert done.returncode == 0, done.stderr
-    expected = Run(own_run[0]).predictions("NA")
-    pd.testing.assert_frame_equal(Run(tmp_path / "one").predictions(), expected, check_exact=True)
+    expected = Run(own_run[0]).predictions_of("NA")
+    pd.testing.assert_frame_equal(Run(tmp_path / "one").predictions, expected, check_exact=True)
     other = train(own_table, tmp_path / "two", epochs=6, targets="NA", seed=1, models="h2msda")
-    assert not np.allclose(other.predictions()["score"], expected["score"][:16])
+    assert not np.allclose(other.predictions["score"], expected["score"][:16])
 
 
 @pytest.mark.parametrize(
@@ -152,7 +152,7 @@ def test_each_protocol_scores_everyone_with_tiny_sites_and_atlases(protocol, reg
         epochs=1,
         repeats=2,
     )
-    predictions = run.predictions()
+    predictions = run.predictions
     assert (predictions.groupby(["model", "repeat"])["scan"].nunique() == 40).all()
     assert len(predictions) == 40 * 4 * 2
     assert predictions["probability"].between(0, 1).all()

@@ -19,10 +19,9 @@ from hyperviz.errors import InputError
 from hyperviz.pages.documents import person_page
 from hyperviz.pages.exhibits import Exhibits
 from hyperviz.results.results import Results
+from hyperviz.runs.fit_choice import IN_THE_RUN, LABEL_SEEN, UNSEEN_SITE
 from hyperviz.runs.folder import Run
-from hyperviz.scoring.jury import IN_THE_RUN, LABEL_SEEN, UNSEEN_SITE
-from hyperviz.scoring.scores import score_cohort
-from hyperviz.scoring.upload import score_upload
+from hyperviz.runs.scoring import score_cohort, score_upload
 
 KNOWN, NEW = 10, 70  # rows of the cohort: at Sim-A, and at Sim-D, which the run never saw
 
@@ -60,7 +59,7 @@ def saved(folder, values):
 
 def test_the_runs_own_scans_get_their_held_out_scores(run, table):
     scores = score_cohort(run, {"cohort": str(table), "sites": "Sim-A,Sim-B,Sim-C"}).table()
-    np.testing.assert_allclose(scores["probability"], run.predictions()["probability"], atol=1e-4)
+    np.testing.assert_allclose(scores["probability"], run.predictions["probability"], atol=1e-4)
     assert scores["note"].str.contains(IN_THE_RUN).all()
     assert not scores["note"].str.contains("unlike").any()
 
@@ -79,7 +78,7 @@ def test_a_new_person_at_a_known_site_gets_that_sites_model(score):
 
 
 def test_a_training_scan_is_known_by_its_recording_or_its_id(score, run, table, tmp_path):
-    held_out = run.predictions().set_index("scan")["probability"][KNOWN]
+    held_out = run.predictions.set_index("scan")["probability"][KNOWN]
     shortened = saved(tmp_path, 100 * read_grid(table.parent / f"{KNOWN}.tsv").values[3:])
     renamed = score([KNOWN], participant_id="someone", timeseries=shortened, site="Sim-B").iloc[0]
     assert (renamed["fits"], renamed["note"]) == (1, IN_THE_RUN)
@@ -130,8 +129,8 @@ def test_noise_within_a_cohort_gets_no_call_either(tmp_path):
     for row in rows[:3]:
         row["timeseries"] = np.random.default_rng(row["age"]).normal(size=(150, 16))
     run = train(write_rows(tmp_path, rows), tmp_path / "run", models="h2msda", targets="A")
-    assert run.predictions()["inconclusive"][:3].all()
-    assert not run.predictions()["inconclusive"][3:].all()
+    assert run.predictions["inconclusive"][:3].all()
+    assert not run.predictions["inconclusive"][3:].all()
     noise, real = (Exhibits.first(Results(run)).select(scan=scan) for scan in (0, 5))
     assert noise.person.headline() == "No score: this scan is unlike the training scans"
     assert noise.probability().figure is None
@@ -192,7 +191,7 @@ def test_matrices_are_read_as_the_run_read_its_own_or_refused(run, score, table,
         of_z, {"cohort": write_rows(tmp_path, [{"fc": form} for form in forms], "new")}
     )
     np.testing.assert_allclose(
-        scores.scored["probability"], of_z.predictions()["probability"][0], atol=1e-4
+        scores.scored["probability"], of_z.predictions["probability"][0], atol=1e-4
     )
     unknown = saved(tmp_path, matrix(read_grid(table.parent / f"{NEW}.tsv").values))
     with pytest.raises(InputError, match="could be correlations or Fisher z"):
@@ -230,7 +229,7 @@ def test_a_fusion_run_scores_someone_with_one_modality(tmp_path):
         models="hkgf-gcn",
         epochs=1,
     )
-    source, held_out = simulate_multimodal(40, 1), run.predictions().set_index("scan")
+    source, held_out = simulate_multimodal(40, 1), run.predictions.set_index("scan")
     for scan, lacking in (7, "no fMRI"), (18, "no DTI"):
         files = source.table.loc[scan, "timeseries":]
         row = {"participant_id": "new", "site": "Sim-A"}
@@ -310,5 +309,5 @@ def test_under_the_pooled_protocol_each_person_gets_their_own_fold(table, tmp_pa
     run = train(table, tmp_path / "run", sites="Sim-A", models="tangent-ridge")
     scores = score_cohort(run, {"cohort": str(table), "sites": "Sim-A,Sim-B"}).table()
     own = scores[scores["site"] == "Sim-A"]
-    np.testing.assert_allclose(own["probability"], run.predictions()["probability"], atol=1e-4)
+    np.testing.assert_allclose(own["probability"], run.predictions["probability"], atol=1e-4)
     assert set(scores["fits"][scores["site"] == "Sim-B"]) == {5}

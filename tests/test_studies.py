@@ -11,10 +11,9 @@ from helpers import ROOT, command, hyperviz, load
 from hyperviz.cli import main
 from hyperviz.errors import InputError
 from hyperviz.runs.folder import Run
-from hyperviz.studies.definition import read_study
-from hyperviz.studies.folder import CHOSEN, StudyFolder
+from hyperviz.runs.study import CHOSEN, StudyFolder, read_study
+from hyperviz.runs.train import train_study
 from hyperviz.studies.report import write_study
-from hyperviz.studies.train import train_study
 
 ODD_ARM = "=<i>50%</i>/.."
 FILE = f"""
@@ -79,7 +78,7 @@ def test_tables_are_rewritten_inside_a_page(finished, tmp_path):
     page.write_text("before\n<!-- table: mine sites -->\nstale\n<!-- end -->\nafter\n")
     main(["tables", str(page), str(finished.parent)])
     text = page.read_text()
-    auc = Run(finished / "runs" / "combat").metrics().set_index("site")["auc"]["Sim-A"]
+    auc = Run(finished / "runs" / "combat").metrics.set_index("site")["auc"]["Sim-A"]
     assert f"| combat | {auc:.3f}" in text
     assert "stale" not in text
     assert text.startswith("before\n")
@@ -112,7 +111,7 @@ def test_a_pooled_sweep_chooses_anew_without_each_folds_people(demo, tmp_path):
     folder = train_study(study, *demo, tmp_path)
     chosen = folder.comparison.predictions.query("model == @CHOSEN")
     for repeat in range(2):
-        inner = Run(folder.inner_path("svm_cost=10", "fold 2", repeat)).predictions()
+        inner = Run(folder.inner_path("svm_cost=10", "fold 2", repeat)).predictions
         held_out = chosen["scan"][chosen["repeat"] == repeat]
         assert sorted([*inner["scan"], *held_out]) == list(range(80))
 

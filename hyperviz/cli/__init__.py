@@ -1,30 +1,17 @@
 """The `hyperviz` command."""
 
-import argparse
 import atexit
 import gc
 import signal
 import sys
 from collections.abc import Sequence
 
-from hyperviz import __version__
-from hyperviz.commands import check, demo, notebooks, predict, run, serve, study
+from hyperviz.cli.parser import build_parser
 from hyperviz.errors import InputError
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="hyperviz", description="Classify brain connectomes across scanning sites."
-    )
-    parser.add_argument("--version", action="version", version=__version__)
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in demo, check, run, study, predict, serve, notebooks:
-        command.add_to(commands)
-    return parser
-
-
 def main(arguments: Sequence[str] | None = None) -> None:
-    flags = vars(_parser().parse_args(arguments))
+    flags = vars(build_parser().parse_args(arguments))
     # Collecting the libraries' million objects, during imports and at exit, costs half a second.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)

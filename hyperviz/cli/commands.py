@@ -1,88 +1,149 @@
-"""`hyperviz run`."""
+"""What each command does. Each imports what is heavy only when it runs, so --help is instant."""
 
-import argparse
 import shlex
+import shutil
+import sys
 from pathlib import Path
 from typing import Any
 
-from hyperviz.commands.flags import add_pool_flags, add_settings_flags, settings_from
 from hyperviz.errors import InputError
+from hyperviz.runs.resources import NOTEBOOKS, STUDIES
+
+Flags = dict[str, Any]
+PORTS = range(5006, 5026)
 
 
-def add_to(commands: Any) -> None:
-    run = commands.add_parser(
-        "run",
-        help="train and score a cohort, and write a report",
-        argument_default=argparse.SUPPRESS,
-        allow_abbrev=False,
+def demo(flags: Flags) -> None:
+    path = _train({"cohort": "demo", "out": flags["out"]})
+    if not flags["no_serve"]:
+        from hyperviz.cli import server
+
+        server.serve(path, "127.0.0.1", PORTS, [], show=True)
+
+
+def check(flags: Flags) -> None:
+    from hyperviz.data.checkup import check_cohort
+    from hyperviz.progress import printer
+    from hyperviz.runs.output import output_file, save_table
+    from hyperviz.runs.plan import resolve_settings
+    from hyperviz.settings import Settings
+
+    file = flags.pop("file", None)
+    settings = Settings.parse(_settings_from(flags))
+    path = file and output_file(file)
+    checkup = check_cohort(settings, printer())
+    print(f"{checkup}\n", flush=True)
+    if path:
+        save_table(path, checkup.roster.table, own_column="left_out")
+    if checkup.has_classes and not checkup.faults:
+        try:
+            settings = resolve_settings(settings, checkup.scans)
+        except InputError as error:
+            checkup.faults.append(str(error))
+    checkup.require_ready()
+    print(
+        f"Ready to run: positive class {settings.positive!r}, protocol {settings.protocol}, models "
+        f"{', '.join(settings.models)}."
     )
-    add = run.add_argument
-    add(
-        "cohort",
-        nargs="?",
-        metavar="COHORT",
-        help="a cohort table, a tool's output folder, `demo`, `demo-multimodal` or `abide`",
-    )
-    add("--out", metavar="RUN", help="the run folder")
-    add(
-        "--model",
-        dest="models",
-        action="extend",
-        type=_names,
-        metavar="NAME",
-        help="a model to train; repeatable",
-    )
-    add(
-        "--protocol",
-        choices=["site", "site-folds", "pooled"],
-        help="who is held out (default: site, or pooled for one site)",
-    )
-    add("--sites", metavar="A,B", help="use only these sites")
-    add(
-        "--target",
-        dest="targets",
-        action="append",
-        metavar="SITE",
-        help="hold out only this site; repeatable",
-    )
-    add("--label", metavar="COLUMN", help="the label's column (default: diagnosis)")
-    add("--positive", metavar="VALUE", help="the positive class")
-    add("--max-fd", metavar="MM", help="keep scans whose mean head motion is below this")
-    add("--seed", metavar="N", help="the first repeat's seed (default: 0)")
-    add("--repeats", metavar="N", help="how many seeds to run (default: 1)")
-    add_pool_flags(run)
-    add_settings_flags(run)
-    run.set_defaults(command=_run)
 
 
-def _names(text: str) -> list[str]:
-    return text.split(",")
-
-
-def _run(flags: dict[str, Any]) -> None:
+def run(flags: Flags) -> None:
     scheduler = flags.pop("scheduler", None)
-    values = settings_from(flags)
+    values = _settings_from(flags)
     if not {"cohort", "out"} <= values.keys():
         raise InputError(
             "Give a cohort and a folder for the results: hyperviz run COHORT --out RUN"
         )
-    path = train(values, scheduler)
+    path = _train(values, scheduler)
     print(f"Explore it with: hyperviz serve {shlex.quote(str(path))}")
 
 
-def train(values: dict[str, Any], scheduler: str | None = None) -> Path:
+def study(flags: Flags) -> None:
+    from hyperviz.pages.comparison import performance
+    from hyperviz.results.verdict import about_the_cohort
+    from hyperviz.runs.launch import launch_study
+
+    file, only = flags.pop("file"), flags.pop("only", [])
+    scheduler = flags.pop("scheduler", None)
+    folder = launch_study(file, _settings_from(flags), only, scheduler)
+    shown = performance(folder.comparison)
+    if shown.table is not None:
+        print(
+            "\n"
+            + shown.table[["Model", "AUC", "Accuracy", "Used target's scans"]].to_string(
+                index=False
+            )
+        )
+    print(f"\n{shown.caption}{' Simulated data.' * folder.comparison.run.simulated}")
+    print(f"\n{about_the_cohort(folder.comparison.run, folder.comparison.predictions)}")
+    print(f"\nTables: {folder.path / 'tables'}\nReport: {folder.path / 'report.html'}")
+
+
+def tables(flags: Flags) -> None:
+    from hyperviz.studies.report import update_page
+
+    print(f"Rewrote {update_page(flags['page'], flags['studies'])} tables in {flags['page']}.")
+
+
+def predict(flags: Flags) -> None:
+    from hyperviz.progress import printer
+    from hyperviz.runs.folder import Run
+    from hyperviz.runs.scoring import score_cohort, scores_file
+
+    run = Run(flags.pop("run"))
+    path = scores_file(flags.pop("file"))
+    scores = score_cohort(run, _settings_from(flags), printer())
+    scores.save(path)
+    print(f"{scores}\nScores: {path}")
+
+
+def serve(flags: Flags) -> None:
+    from hyperviz.cli import server
+
+    ports = [flags["port"]] if flags["port"] is not None else PORTS
+    server.serve(flags["run"], flags["address"], ports, flags["host_name"], not flags["no_browser"])
+
+
+def notebooks(flags: Flags) -> None:
+    folder = flags["folder"].expanduser()
+    (folder / "studies").mkdir(parents=True, exist_ok=True)
+    copies = {folder / path.name: path for path in sorted(NOTEBOOKS.glob("*.ipynb"))}
+    copies |= {folder / "studies" / path.name: path for path in sorted(STUDIES.glob("*.yaml"))}
+    for copy, original in copies.items():
+        if copy.exists():
+            print(f"Kept your {copy}")
+        else:
+            shutil.copyfile(original, copy)
+    jupyter = shlex.join([sys.executable, "-m", "jupyterlab", str(folder)])
+    print(f"The notebooks are in {folder}. Open them with: {jupyter}")
+
+
+def _train(values: dict[str, Any], scheduler: str | None = None) -> Path:
     from hyperviz.settings import Settings
 
     settings = Settings.parse(values)
 
-    from hyperviz.launcher import launch
     from hyperviz.results.summary import performance_table, verdict
+    from hyperviz.runs.launch import launch
 
     run = launch(settings, scheduler)
-    table = performance_table(run.metrics())
+    table = performance_table(run.metrics)
     print(f"\n{table.to_string(index=False)}" if len(table) else "")
     print(
         f"\n{verdict(run)}\n\nPredictions: {run.path / 'predictions.csv'}\nReport: "
         f"{run.path / 'report.html'}"
     )
     return run.path
+
+
+def _settings_from(flags: Flags) -> dict[str, Any]:
+    """Merge the file, the --set flags and the other flags; the later wins."""
+    from hyperviz.data.text import read_yaml
+
+    values = read_yaml(flags.pop("config")) if "config" in flags else {}
+    for assignment in flags.pop("set", []):
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, as in epochs=5, not {assignment!r}.")
+        values[key.strip().replace("-", "_")] = value.strip()
+    return values | flags

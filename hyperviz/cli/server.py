@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from hyperviz.errors import InputError
-from hyperviz.resources import DASHBOARD
+from hyperviz.runs.resources import DASHBOARD
 
 USER, PASSWORD_VARIABLE, MIN_PASSWORD = "hyperviz", "HYPERVIZ_PASSWORD", 12
 

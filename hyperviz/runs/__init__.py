@@ -1,1 +1,8 @@
-"""The run folder: planning, filling, summarizing and reading it."""
+"""The run folder and its formats, training, studies, scoring, and executing notebooks.
+
+- read: `folder` (`open_run`, `Run`), `format_1`, `saved_models`, `study`
+- make: `launch` (`run`), `plan`, `reference`, `train`, `summary`, `connections`
+- score new scans: `scoring`, `new_scans`, `fit_choice`, `output`
+- notebooks: `kernels` executes them, `notebooks` and `parameters` tell them what to do, and
+  `handover` brings them what is only in memory
+"""

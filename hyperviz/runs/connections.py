@@ -33,7 +33,7 @@ METHODS: dict[str, tuple[str, Callable[[np.ndarray], np.ndarray]]] = {
 def find_connections(run: Run) -> None:
     """Write the connections that differ between classes. Each family counts once, when held out."""
     predictions = pd.concat(
-        [run.predictions(part).assign(part=part) for part in run.finished_parts]
+        [run.predictions_of(part).assign(part=part) for part in run.finished_parts]
     )
     # Without one of their modalities, a person's embeddings differ for that reason.
     complete = ~predictions["note"].str.contains("|".join(LACKING.values()))
@@ -46,15 +46,15 @@ def find_connections(run: Run) -> None:
     for model in run.settings.hyperbolic_models:
         people = usable[usable["model"] == model].drop_duplicates("family")
         fits = [
-            (run.fit(part, model, 0, fold).insides, rows)
+            (run.fit(part, model, 0, fold).embeddings, rows)
             for (part, fold), rows in people.groupby(["part", "fold"])
         ]
         for method, (name, to_matrices) in METHODS.items():
             if not fits or name not in fits[0][0]:
                 continue
             own = (
-                insides[name][np.searchsorted(insides["held_out"], rows["scan"])]
-                for insides, rows in fits
+                embeddings[name][np.searchsorted(embeddings["held_out"], rows["scan"])]
+                for embeddings, rows in fits
             )
             values = np.concatenate(
                 [upper_edges(to_matrices(part.astype(np.float32))) for part in own]

@@ -21,22 +21,22 @@ RELATIVE_SEEN = (
 _IDS = ("participant_id", "family_id")
 
 
-class Jury:
-    """The fits of the run's main model, and whom each of them held out."""
+class FitChooser:
+    """The fits of one of a run's models, and whom each of them held out."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, model: str) -> None:
         if not run.finished_parts:
             raise InputError(
                 f"The run in {run.path} has no trained model yet. Wait for it, or repeat its "
                 "`hyperviz run` command."
             )
-        self._known, model = run.roster.used, run.settings.main_model
+        self._known = run.roster.used
         self._of_scan: dict[int, set[Path]] = defaultdict(set)
         self._of_family: dict[int, set[Path]] = defaultdict(set)
         self._of_site: dict[str, set[Path]] = defaultdict(set)
-        self._starved: set[Path] = set()
+        self._undertrained: set[Path] = set()
         for part in run.finished_parts:
-            everyone = run.predictions(part)
+            everyone = run.predictions_of(part)
             for repeat, rows in everyone[everyone["model"] == model].groupby("repeat"):
                 fits = {fold: run.fit(part, model, repeat, fold).path for fold in set(rows["fold"])}
                 for row in rows.itertuples():
@@ -44,7 +44,7 @@ class Jury:
                     self._of_family[row.family].add(fits[row.fold])
                     self._of_site[row.site].add(fits[row.fold])
                 if trained_on(self._known, rows["family"]).min() < ENOUGH_PER_CLASS:
-                    self._starved |= set(fits.values())
+                    self._undertrained |= set(fits.values())
         self._everyone = set().union(*self._of_site.values())
         self._sites = set(self._known["site"])
         self._labelled = set(self._known["family"][self._known["label"] != ""])
@@ -53,7 +53,7 @@ class Jury:
         self, scans: pd.DataFrame, originals: list[set[int]], scope: IdScope
     ) -> pd.DataFrame:
         """Return each scan's `fits` and `marks`, given the run's scans that it is a copy of."""
-        self._refuse_doubts(scans[[not copies for copies in originals]], scope)
+        self._refuse_unclear_ids(scans[[not copies for copies in originals]], scope)
         same, related = (self._families(scans, column, scope) for column in _IDS)
         choices = map(self._choose, scans["site"], originals, same, related)
         return pd.DataFrame(choices, index=scans.index, columns=["fits", "marks"])
@@ -67,7 +67,7 @@ class Jury:
             of_key[key].add(family)
         return [of_key[key] if key else set() for key in id_keys(scans, column, scope)]
 
-    def _refuse_doubts(self, scans: pd.DataFrame, scope: IdScope) -> None:
+    def _refuse_unclear_ids(self, scans: pd.DataFrame, scope: IdScope) -> None:
         doubts = doubts_about_ids(scans, scope, self._known)
         unplaced = scans[(scans["site"] == ONE_SITE) & (ONE_SITE not in self._sites)]
         if scope == "site" and any(any(self._families(unplaced, c, None)) for c in _IDS):
@@ -90,4 +90,4 @@ class Jury:
         fits = blind or self._everyone
         for preferred in self._of_site[site], *(self._of_scan[scan] for scan in sorted(originals)):
             fits = fits & preferred or fits
-        return fits, marks + [TOO_FEW] * bool(fits & self._starved)
+        return fits, marks + [TOO_FEW] * bool(fits & self._undertrained)

@@ -16,7 +16,7 @@ from safetensors.numpy import load_file
 from hyperviz.data.roster import Note, Roster
 from hyperviz.errors import InputError
 from hyperviz.evaluation.metrics import METRICS, measure
-from hyperviz.files import read_csv, safe_name
+from hyperviz.files import lock, read_csv, safe_name
 from hyperviz.runs import format_1
 from hyperviz.settings import Settings
 
@@ -59,6 +59,13 @@ def reading(path: Path) -> Iterator[Path]:
         ) from error
 
 
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Take turns with the other processes that write to a run folder."""
+    with lock(folder / ".lock"):
+        yield
+
+
 def read_table(
     path: Path,
     types: Mapping[str, Any],
@@ -93,7 +100,7 @@ class Fit:
         return read_json(self.path / "model.json")
 
     @cached_property
-    def insides(self) -> dict[str, np.ndarray]:
+    def embeddings(self) -> dict[str, np.ndarray]:
         """What `Model.describe` returned, and the numbers of its `training` and `held_out`
         scans.
         """
@@ -177,9 +184,16 @@ class Run:
         """Everyone's `mean` matrix, and each scan's principal `components`."""
         return read_arrays(self.path / "connectivity.safetensors")
 
-    def predictions(self, part: str | None = None) -> pd.DataFrame:
-        """Return the held-out predictions of one part, or of the whole run."""
-        folder = self.path if part is None else self.part_path(part)
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """The held-out predictions of the trained parts: a row per scan, model and repeat."""
+        return self._read_predictions(self.path)
+
+    def predictions_of(self, part: str) -> pd.DataFrame:
+        """Return the held-out predictions of one target site, or of one fold such as "fold 1"."""
+        return self._read_predictions(self.part_path(part))
+
+    def _read_predictions(self, folder: Path) -> pd.DataFrame:
         upgrade = format_1.predictions if self._is_format_1 else None
         return read_table(folder / "predictions.csv", _PREDICTION_TYPES, upgrade)
 
@@ -190,9 +204,11 @@ class Run:
                 "it, repeat its `hyperviz run` command, or run notebooks/report.ipynb on it."
             )
 
+    @property
     def metrics(self) -> pd.DataFrame:
+        """AUC, accuracy and the rest with 95% intervals: a row per model, overall and by site."""
         if self._is_format_1:  # whose metrics.csv ranks scans across sites and fits
-            return measure(self.predictions(), self.classes[1], self.settings.held_out_by)
+            return measure(self.predictions, self.classes[1], self.settings.held_out_by)
         return read_table(self.path / "metrics.csv", _METRIC_TYPES)
 
 

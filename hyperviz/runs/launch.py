@@ -1,71 +1,125 @@
-"""`hyperviz run`: one training notebook per target site, in parallel, and then the report."""
+"""Start a run or a study: plan it here, and execute its notebooks side by side."""
 
 import time
+from collections.abc import Iterator, Mapping
 from concurrent.futures import as_completed
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hyperviz import cache
+from hyperviz.data.cohort import Cohort
 from hyperviz.data.load import load_cohort
+from hyperviz.data.roster import Roster
 from hyperviz.errors import InputError
-from hyperviz.kernels import unfinished_path
-from hyperviz.pools import Pool, open_pool
 from hyperviz.progress import printer, say
 from hyperviz.runs.folder import Run
-from hyperviz.runs.plan import settle, start_run
+from hyperviz.runs.kernels import Pool, open_pool, unfinished_path
+from hyperviz.runs.plan import resolve_settings, start_run, start_study
+from hyperviz.runs.study import StudyFolder, read_study
 from hyperviz.settings import Settings
 
 
+class _Job(NamedTuple):
+    notebook: str
+    output: Path
+    parameters: dict[str, Any]
+
+
 def launch(settings: Settings, scheduler: str | None = None) -> Run:
-    """Train whatever the run in `settings.out` still lacks, and write its report."""
-    with cache.sharing(Path(settings.out)), open_pool(settings.jobs, scheduler) as pool:
-        settings, run = _prepare(settings)
-        if failures := _train(settings, run, pool):
-            advice = "Finished sites are kept, and the same command carries on from them."
-            raise InputError("\n".join([*failures, advice]))
+    """Train whatever the run in `settings.out` still lacks, and write its report.
+
+    Each part gets a train_site.ipynb, and report.ipynb follows them.
+    """
+    with _workers(settings, scheduler) as pool:
+        cohort, roster = _read(settings)
+        settings = resolve_settings(settings, cohort)
+        settings.refuse_unused()
+        run = start_run(settings, cohort, roster)
+        del cohort  # the notebooks map it from the cache
+        _train(settings, run, pool)
         report = run.path / "notebooks" / "report.ipynb"
         pool.submit("report.ipynb", report, {"out": str(run.path)}).result()
     return run
 
 
-def _prepare(settings: Settings) -> tuple[Settings, Run]:
+def launch_study(
+    file: Path, values: dict[str, Any], only: list[str], scheduler: str | None = None
+) -> StudyFolder:
+    """Train what the folder `values["out"]` lacks of the study, and write its tables and report.
+
+    Several copies of the study's notebook share its runs between them.
+    """
+    overrides = dict(values)
+    where = Settings.parse({key: overrides.pop(key, None) for key in ("out", "jobs")})
+    study = read_study(file, overrides)
+    with _workers(where, scheduler) as pool:
+        folder = start_study(study, _read(study.shared)[0], where.out, only)
+        copies = min(pool.jobs, len(only or study.arms))
+        print(f"\n{study.title}: {len(only or study.arms)} arms, {copies} at a time.", flush=True)
+        parameters = overrides | {"study": str(file), "out": where.out, "only": only}
+        jobs = {
+            f"{number}/{copies}": _Job(
+                f"{study.kind}.ipynb",
+                folder.path / "notebooks" / f"{study.kind}_{number}.ipynb",
+                parameters | {"worker": f"{number}/{copies}"},
+            )
+            for number in range(1, copies + 1)
+        }
+        _refuse_failures([str(error) for _, error in _execute(pool, jobs) if error], "arms")
+    return StudyFolder(folder.path)
+
+
+@contextmanager
+def _workers(settings: Settings, scheduler: str | None) -> Iterator[Pool]:
+    """Open a pool whose notebooks share one cache with this process."""
+    with cache.sharing(Path(settings.out)), open_pool(settings.jobs, scheduler) as pool:
+        yield pool
+
+
+def _read(settings: Settings) -> tuple[Cohort, Roster]:
     cohort, roster = load_cohort(settings, printer())
     print(roster.by_name(), flush=True)
-    settings = settle(settings, cohort)
-    settings.refuse_unused()
-    return settings, start_run(settings, cohort, roster)
+    return cohort, roster
 
 
-def _train(settings: Settings, run: Run, pool: Pool) -> list[str]:
-    """Run the notebooks that have not yet run to their end, and return what failed."""
-    waiting = [
-        part
+def _execute(pool: Pool, jobs: Mapping[str, _Job]) -> Iterator[tuple[str, BaseException | None]]:
+    """Execute all the jobs, and yield the name and any error of each as it ends."""
+    futures = {pool.submit(*job): name for name, job in jobs.items()}
+    for future in as_completed(futures):
+        yield futures[future], future.exception()
+
+
+def _refuse_failures(failures: list[str], kept: str) -> None:
+    if failures:
+        advice = f"Finished {kept} are kept, and the same command carries on from them."
+        raise InputError("\n".join([*dict.fromkeys(failures), advice]))
+
+
+def _train(settings: Settings, run: Run, pool: Pool) -> None:
+    """Execute the training notebooks that have not yet run to their end."""
+    jobs = {
+        part: _Job("train_site.ipynb", run.notebook_path(part), _parameters(settings, run, part))
         for part in settings.targets
         if part not in run.finished_parts or unfinished_path(run.notebook_path(part)).exists()
-    ]
-    done = len(settings.targets) - len(waiting)
+    }
+    done = len(settings.targets) - len(jobs)
     print(
         f"\nProtocol {settings.protocol}; positive class {settings.positive!r}; models "
         f"{', '.join(settings.models)}.\n"
-        f"Holding out in turn, {pool.where}: {', '.join(waiting) or 'nothing'}"
+        f"Holding out in turn, {pool.where}: {', '.join(jobs) or 'nothing'}"
         + (f" ({done} already trained)." if done else "."),
         flush=True,
     )
     failures, started = [], time.monotonic()
-    futures = {
-        pool.submit(
-            "train_site.ipynb", run.notebook_path(part), _parameters(settings, run, part)
-        ): part
-        for part in waiting
-    }
-    for number, future in enumerate(as_completed(futures), start=done + 1):
-        if error := future.exception():
-            failures.append(f"{futures[future]} failed. {error}")
+    for number, (part, error) in enumerate(_execute(pool, jobs), start=done + 1):
+        if error:
+            failures.append(f"{part} failed. {error}")
         say(
-            f"[{number}/{len(settings.targets)}] {futures[future]} "
+            f"[{number}/{len(settings.targets)}] {part} "
             f"{'failed' if error else 'finished'} after {time.monotonic() - started:.0f} s"
         )
-    return failures
+    _refuse_failures(failures, "sites")
 
 
 def _parameters(settings: Settings, run: Run, part: str) -> dict[str, Any]:

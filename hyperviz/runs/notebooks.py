@@ -1,14 +1,17 @@
 """What each notebook was asked to do."""
 
+import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hyperviz.data.options import CohortOptions
 from hyperviz.errors import InputError
-from hyperviz.parameters import Namespace, parameter_values
 from hyperviz.recipes import HkgfRecipe
 from hyperviz.runs.folder import MANIFEST, Run
-from hyperviz.scoring.scores import scores_file
+from hyperviz.runs.parameters import Namespace, parameter_values
+from hyperviz.runs.scoring import scores_file
+from hyperviz.runs.study import Kind, Study, read_study
 from hyperviz.settings import RECIPE_KEYS, Settings
 
 
@@ -31,7 +34,7 @@ def _run_or_demo(folder: Any) -> Run:
     if folder is None and not (
         Path(settings.out, MANIFEST).exists() and Run(settings.out).finished_parts
     ):
-        from hyperviz.launcher import launch
+        from hyperviz.runs.launch import launch  # late, because papermill is slow to import
 
         return launch(settings)
     return Run(settings.out)
@@ -57,3 +60,30 @@ def pretraining_recipe(settings: Settings) -> HkgfRecipe:
     if not isinstance(recipe, HkgfRecipe):
         raise InputError("Pretraining is for one HKGF model. Set `models` to hkgf-gcn or hkgf-gat.")
     return recipe
+
+
+class StudyRequest(NamedTuple):
+    study: Study
+    out: str
+    only: list[str]
+    worker: tuple[int, int]
+
+
+def notebook_study(namespace: Namespace, kind: Kind) -> StudyRequest:
+    """Return what the notebook whose `globals()` these are was asked to do."""
+    settings = {*Settings.model_fields, *RECIPE_KEYS} - {"changes", "models", "jobs"}
+    values = parameter_values(
+        namespace, settings | {"study", "only", "worker"}, "study cohort out only worker"
+    )
+    content, out, only, worker = (
+        values.pop(key, None) for key in ("study", "out", "only", "worker")
+    )
+    share = re.fullmatch(r"([1-9]\d*)/([1-9]\d*)", str(worker or "1/1"))
+    if not share or int(share[1]) > int(share[2]):
+        raise InputError(f"`worker` should read like 2/4, the second of four (got {worker!r}).")
+    study = read_study(content if isinstance(content, Mapping) else str(content), values)
+    if study.kind != kind:
+        raise InputError(f"This study's kind is {study.kind}. Run it with {study.kind}.ipynb.")
+    names = only if isinstance(only, list) else [only] * (only is not None)
+    folder = Settings.parse({"out": out or f"runs/{kind}"}).out
+    return StudyRequest(study, folder, list(map(str, names)), (int(share[1]) - 1, int(share[2])))

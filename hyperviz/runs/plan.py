@@ -1,12 +1,12 @@
-"""Settle a run's settings against its cohort, and claim its folder."""
+"""Resolve the settings of a run or a study against its cohort, and claim its folder."""
 
 import hashlib
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hyperviz import __version__
 from hyperviz.data.cohort import Cohort
@@ -16,11 +16,12 @@ from hyperviz.data.selection import find_site
 from hyperviz.data.text import column_key
 from hyperviz.errors import InputError, listing
 from hyperviz.evaluation.protocols import POOLED_PARTS, parts_of, splits
-from hyperviz.files import atomic, lock, write_arrays, write_csv, write_json
+from hyperviz.files import atomic, write_arrays, write_csv, write_json
 from hyperviz.models import MODELS, UNALIGNED, build_model
 from hyperviz.recipes import Recipe
-from hyperviz.runs.folder import FORMAT, LABEL_IMAGE, MANIFEST, Run, read_json
+from hyperviz.runs.folder import FORMAT, LABEL_IMAGE, MANIFEST, Run, locked, read_json
 from hyperviz.runs.reference import summarize_cohort
+from hyperviz.runs.study import STUDY, Study, StudyFolder, Values
 from hyperviz.settings import Protocol, Settings
 
 PACKAGES = (
@@ -36,7 +37,17 @@ PACKAGES = (
 )
 
 
-def settle(settings: Settings, cohort: Cohort) -> Settings:
+def plan_run(settings: Settings, cohort: Cohort, roster: Roster) -> tuple[Run, list[str]]:
+    """Check that the run can finish, and create or join its folder, `settings.out`.
+
+    Return the run and the parts that the settings ask for: target sites, or folds under `pooled`.
+    """
+    settings = resolve_settings(settings, cohort)
+    settings.refuse_unused()
+    return start_run(settings, cohort, roster), settings.targets
+
+
+def resolve_settings(settings: Settings, cohort: Cohort) -> Settings:
     """Fill in the defaults that depend on the cohort, and refuse a run that could not finish."""
     sites = sorted(set(cohort.table["site"]))
     protocol = settings.protocol or ("site" if len(sites) > 1 else "pooled")
@@ -96,15 +107,8 @@ def _default_models(cohort: Cohort) -> list[str]:
     return [name for name, possible in wanted.items() if possible]
 
 
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Take turns with the other processes that write to a run folder."""
-    with lock(folder / ".lock"):
-        yield
-
-
 def start_run(settings: Settings, cohort: Cohort, roster: Roster) -> Run:
-    """Create the run folder for settled settings, or join the one that has the same data
+    """Create the run folder for resolved settings, or join the one that has the same data
     and settings.
     """
     folder = Path(settings.out).expanduser()
@@ -120,7 +124,7 @@ def start_run(settings: Settings, cohort: Cohort, roster: Roster) -> Run:
         "notes": [note.public for note in roster.notes],
         "versions": {"hyperviz": __version__} | {package: version(package) for package in PACKAGES},
     }
-    claim_folder(folder, MANIFEST, "fingerprint")
+    _claim_folder(folder, MANIFEST, "fingerprint")
     with locked(folder):
         if (folder / MANIFEST).exists():
             _check_same(Run(folder), manifest)
@@ -133,6 +137,65 @@ def start_run(settings: Settings, cohort: Cohort, roster: Roster) -> Run:
             kept = [column_key(name) for name in (settings.label, *settings.keep_columns)]
             write_csv(folder / "cohort.csv", roster.to_keep(kept))
     return Run(folder)
+
+
+def start_study(study: Study, cohort: Cohort, out: str | Path, only: Sequence[str]) -> StudyFolder:
+    """Create or join a study's folder.
+
+    Every arm is resolved first, so that a mistake in the last one costs no training.
+    """
+    if unknown := [arm for arm in only if arm not in study.arms]:
+        raise InputError(
+            f"The study has no arm {unknown[0]!r}. Choose from "
+            f"{listing(map(repr, study.arms), 40)}."
+        )
+    path = Path(out).expanduser()
+    arms = {name: resolve_settings(settings, cohort) for name, settings in study.arms.items()}
+    _claim_folder(path, STUDY, "grids")
+    flat = {name: settings.flat() for name, settings in arms.items()}
+    write_json(
+        path / STUDY, {"title": study.title, "kind": study.kind, "arms": flat, "grids": study.grids}
+    )
+    return StudyFolder(path)
+
+
+class PlannedRun(NamedTuple):
+    arm: str
+    title: str
+    settings: Settings
+    cohort: Cohort
+    roster: Roster
+
+
+def runs_of_study(folder: StudyFolder, cohort: Cohort, roster: Roster) -> Iterator[PlannedRun]:
+    """Yield a run per arm and, in a sweep, a run per arm within each part's training scans."""
+    arms, shared = folder.study.arms, folder.study.shared
+    for arm, settings in arms.items():
+        own = settings.model_copy(update={"out": str(folder.run_path(arm))})
+        yield PlannedRun(arm, arm, own, cohort, roster)
+    if folder.study.kind != "sweep":
+        return
+    assert shared.protocol, "a study's settings are resolved"
+    for part in folder.parts:
+        for repeat in folder.inner_repeats:
+            # The scans that this part's models train on: no held-out scan, with or without label.
+            source = next(splits(cohort, shared.protocol, part, shared.seed + repeat)).source
+            listed = replace(
+                roster, table=roster.table[roster.table["scan"].isin(source.table.index)]
+            )
+            by_site = shared.protocol != "pooled" and len(set(source.sites)) > 1
+            inner: Values = {
+                "protocol": "site" if by_site else "pooled",
+                "targets": [],
+                "fold": None,
+                "repeats": 1,
+            }
+            for arm, settings in arms.items():
+                own = settings.model_copy(
+                    update=inner | {"out": str(folder.inner_path(arm, part, repeat))}
+                )
+                title = f"{arm}, within the training scans of {part}"
+                yield PlannedRun(arm, title, resolve_settings(own, source), source, listed)
 
 
 def _keep_label_image(settings: Settings, folder: Path) -> None:
@@ -152,7 +215,7 @@ def _recorded(recipe: Recipe) -> dict[str, Any]:
     return values
 
 
-def claim_folder(folder: Path, manifest: str, key: str) -> None:
+def _claim_folder(folder: Path, manifest: str, key: str) -> None:
     """Accept a folder whose `manifest` has this `key`, or make a new or empty one private."""
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -1,33 +1,46 @@
 """Score scans with a saved run. Nothing is fitted, so no scan's score depends on another."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hyperviz.data.cohort import NO_SIGNAL, Cohort
-from hyperviz.data.listing import ONE_SITE, Listing
+from hyperviz.data.listing import ONE_SITE, Listing, checked_listing
 from hyperviz.data.options import CohortOptions
 from hyperviz.data.risks import INSEPARABLE
 from hyperviz.data.roster import Roster
 from hyperviz.data.selection import CHOICES
 from hyperviz.data.sketches import UNLIKE
 from hyperviz.data.sources import list_cohort
-from hyperviz.errors import listing
+from hyperviz.errors import InputError, listing
 from hyperviz.evaluation.metrics import measure
 from hyperviz.progress import Report, silent
 from hyperviz.results.person import WHAT_TO_CHECK
 from hyperviz.results.summary import caveat, interval
+from hyperviz.runs.fit_choice import (
+    IN_THE_RUN,
+    LABEL_SEEN,
+    RELATIVE,
+    RELATIVE_SEEN,
+    UNSEEN_SITE,
+    FitChooser,
+)
 from hyperviz.runs.folder import Run, reading
+from hyperviz.runs.new_scans import (
+    compare_with_cohort,
+    quality_marks,
+    read_new_scans,
+    scoring_options,
+)
+from hyperviz.runs.output import output_file, refuse_to_replace, save_table
 from hyperviz.runs.saved_models import load_model
-from hyperviz.scoring.doubts import compare_with_cohort, quality_marks
-from hyperviz.scoring.intake import read_new_scans, scoring_options
-from hyperviz.scoring.jury import IN_THE_RUN, LABEL_SEEN, RELATIVE, RELATIVE_SEEN, UNSEEN_SITE, Jury
-from hyperviz.scoring.output import output_file, refuse_to_replace, save_table
 
 COLUMNS = [
     *("participant_id", "session", "site", "model", "probability", "predicted", "inconclusive"),
@@ -183,18 +196,18 @@ def score_cohort(run: Run, values: Mapping[str, Any], report: Report = silent) -
 def score_listing(
     run: Run, source: Listing, options: CohortOptions, report: Report = silent
 ) -> Scores:
-    jury = Jury(run)
+    chooser = FitChooser(run, run.settings.main_model)
     scans, roster = read_new_scans(run, source, options, report)
     originals, strange = compare_with_cohort(run, scans, roster.used["time_points"].to_numpy())
-    choice = jury.choose(scans.table, originals, options.id_scope)
-    votes = _votes(scans.without_labels(), choice["fits"], report).groupby("scan")
+    choice = chooser.choose(scans.table, originals, options.id_scope)
+    by_fit = _probabilities(scans.without_labels(), choice["fits"], report).groupby("scan")
     scored = scans.table.join(
-        votes[["probability", "threshold", "inconclusive_from", "inconclusive_to"]].mean()
+        by_fit[["probability", "threshold", "inconclusive_from", "inconclusive_to"]].mean()
     )
     probability = scored["probability"]
     has_fmri = scans.array("has_fmri") if "fmri" in scans.modalities else np.zeros(len(scans), bool)
     quality = quality_marks(run, roster.used, has_fmri)
-    notes = map(_note, choice["marks"], strange, quality, votes["note"].first())
+    notes = map(_note, choice["marks"], strange, quality, by_fit["note"].first())
     unlike = np.array(strange) != ""
     scored = scored.assign(
         predicted=np.where(probability > scored["threshold"], *run.classes[::-1]),
@@ -202,9 +215,9 @@ def score_listing(
         unlike=unlike,
         fold=pd.factorize(choice["fits"].map(frozenset))[0],  # scans that the same fits scored
         note=list(notes),
-        fits=votes.size(),
-        lowest=votes["probability"].min(),
-        highest=votes["probability"].max(),
+        fits=by_fit.size(),
+        lowest=by_fit["probability"].min(),
+        highest=by_fit["probability"].max(),
     )
     scored.loc[unlike, list(_NO_CALL)] = list(_NO_CALL.values())
     doubted = _mostly_unlike(scored) & ~unlike
@@ -216,9 +229,9 @@ def _mostly_unlike(scored: pd.DataFrame) -> pd.Series:
     return scored.groupby("site")["unlike"].transform("mean") > 0.5
 
 
-def _votes(scans: Cohort, fits: pd.Series, report: Report) -> pd.DataFrame:
+def _probabilities(scans: Cohort, fits: pd.Series, report: Report) -> pd.DataFrame:
     """Return a row for each scan and each fit that scores it."""
-    votes, paths = [], sorted(set().union(*fits))
+    by_fit, paths = [], sorted(set().union(*fits))
     for done, path in enumerate(paths):
         report("scoring with the run's models", done, len(paths))
         model = load_model(path)
@@ -228,7 +241,7 @@ def _votes(scans: Cohort, fits: pd.Series, report: Report) -> pd.DataFrame:
             batch = scans.take(rows[start : start + _BATCH])
             with reading(path / "weights.safetensors"):
                 probability = model.calibration_.probability(model.score(batch))
-            vote = {
+            of_fit = {
                 "scan": batch.table.index,
                 "probability": probability.astype(float),
                 "threshold": model.calibration_.prevalence,
@@ -236,8 +249,8 @@ def _votes(scans: Cohort, fits: pd.Series, report: Report) -> pd.DataFrame:
                 "inconclusive_to": high,
                 "note": model.notes(batch),
             }
-            votes.append(pd.DataFrame(vote))
-    return pd.concat(votes)
+            by_fit.append(pd.DataFrame(of_fit))
+    return pd.concat(by_fit)
 
 
 def _note(chosen: list[str], strange: str, quality: list[str], of_model: str) -> str:
@@ -248,3 +261,28 @@ def _note(chosen: list[str], strange: str, quality: list[str], of_model: str) ->
         if mark and not (UNSEEN_SITE in chosen and "pooled statistics" in mark)
     ]
     return "; ".join(dict.fromkeys(filter(None, [*chosen, strange, *quality, *own])))
+
+
+def score_upload(
+    run: Run, files: Mapping[str, tuple[str, bytes]], details: Mapping[str, str]
+) -> Scores:
+    """Score (name, content) files by their cohort-table column, with the row's other `details`."""
+    # The readers take paths, so the files lie in a private folder for as long as they are read.
+    with TemporaryDirectory(prefix="hyperviz-upload-") as folder:
+        row = dict(details)
+        for column, (name, content) in files.items():
+            path = Path(folder, column, re.sub(r"[^\w.+-]|^\.", "_", name[-60:]) or "file")
+            path.parent.mkdir()
+            path.write_bytes(content)
+            row[column] = str(path)
+
+        def as_uploaded(message: object) -> str:
+            return re.sub(rf"{re.escape(folder)}[/\\]\w+[/\\]", "", str(message))
+
+        try:
+            source = checked_listing(pd.DataFrame([row], index=[1]), Path("upload"), "the upload")
+            scores = score_listing(run, source, scoring_options(run, {}))
+        except InputError as error:
+            raise InputError(as_uploaded(str(error).splitlines()[-1].strip())) from None
+    scores.scored["note"] = scores.scored["note"].map(as_uploaded)
+    return scores

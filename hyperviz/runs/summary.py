@@ -1,4 +1,4 @@
-"""The last step of a run: measure site alignment, and store its pictures for the dashboard."""
+"""Summarize a run's trained parts: its predictions, its metrics and its sites' alignment."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,18 +9,30 @@ from scipy.spatial.distance import cdist
 
 from hyperviz.errors import InputError
 from hyperviz.evaluation import alignment
-from hyperviz.evaluation.metrics import stratified_auc
-from hyperviz.files import write_arrays, write_json
+from hyperviz.evaluation.metrics import measure, stratified_auc
+from hyperviz.files import write_arrays, write_csv, write_json
 from hyperviz.progress import printer, say
 from hyperviz.runs.connections import find_connections
-from hyperviz.runs.folder import INPUT, SUMMARY, Run
-from hyperviz.runs.train import collect
+from hyperviz.runs.folder import INPUT, SUMMARY, Run, locked
 
 # Pictures and site measures use at most this many scans, since their cost grows with its square.
 MOST_SCANS = 1000
 
 
-def finish_run(run: Run) -> None:
+def collect(run: Run) -> None:
+    """Write the run's predictions.csv and metrics.csv from its finished parts."""
+    with locked(run.path):
+        predictions = pd.concat([run.predictions_of(part) for part in run.finished_parts])
+        order = predictions["model"].map(run.settings.models.index)
+        predictions = predictions.iloc[
+            np.lexsort([predictions["scan"], predictions["repeat"], order])
+        ]
+        write_csv(run.path / "predictions.csv", predictions)
+        metrics = measure(predictions, run.classes[1], run.settings.held_out_by)
+        write_csv(run.path / "metrics.csv", metrics)
+
+
+def summarize_run(run: Run) -> None:
     """Summarize the parts that are trained. A summary that already covers them is kept."""
     parts = run.finished_parts
     if not parts:
@@ -84,7 +96,7 @@ def _spaces(
     """Yield the input and each hyperbolic model's first fit, with the label's held-out AUC
     there.
     """
-    predictions = run.predictions(part)
+    predictions = run.predictions_of(part)
     first = predictions[
         (predictions["repeat"] == 0) & (predictions["fold"] == predictions["fold"].min())
     ]
@@ -97,16 +109,19 @@ def _spaces(
         return None if np.isnan(value) else float(value)
 
     for number, model in enumerate(run.settings.hyperbolic_models):
-        insides = run.fit(part, model, 0, first["fold"].iloc[0]).insides
+        embeddings = run.fit(part, model, 0, first["fold"].iloc[0]).embeddings
         if number == 0:
-            source, held_out = insides["training"][insides["labelled"]], insides["held_out"]
+            source, held_out = (
+                embeddings["training"][embeddings["labelled"]],
+                embeddings["held_out"],
+            )
             scores = alignment.linear_scores(
                 run.connectivity["components"], is_positive, source, held_out
             )
             yield INPUT, before, auc(held_out, scores)
-        placed = np.concatenate([insides["training"], insides["held_out"]])
+        placed = np.concatenate([embeddings["training"], embeddings["held_out"]])
         shown = np.isin(placed, scans.index)
-        points, own = insides["points"][shown], first[first["model"] == model]
+        points, own = embeddings["points"][shown], first[first["model"] == model]
         description = _describe(
             points,
             alignment.ball_distances(points),

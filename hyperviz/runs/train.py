@@ -1,8 +1,9 @@
-"""Train and score one part of a run."""
+"""Train the parts of a run, and the runs of a study."""
 
 import shutil
 import time
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,18 @@ from threadpoolctl import threadpool_limits
 
 from hyperviz import cache
 from hyperviz.data.cohort import Cohort
+from hyperviz.data.roster import Roster
 from hyperviz.data.sketches import unlike_flag
-from hyperviz.evaluation.metrics import measure
 from hyperviz.evaluation.protocols import ENOUGH_PER_CLASS, TOO_FEW, Split, splits, trained_on
 from hyperviz.files import atomic, lock, make_folder, write_arrays, write_csv
 from hyperviz.models import build_model
 from hyperviz.models.base import Model
 from hyperviz.progress import printer, say
 from hyperviz.runs.folder import Run, fit_name
-from hyperviz.runs.plan import locked
+from hyperviz.runs.plan import runs_of_study, start_run, start_study
 from hyperviz.runs.saved_models import save_model
+from hyperviz.runs.study import Study, StudyFolder
+from hyperviz.runs.summary import collect
 
 
 def train_part(run: Run, cohort: Cohort, part: str) -> pd.DataFrame:
@@ -41,12 +44,12 @@ def train_part(run: Run, cohort: Cohort, part: str) -> pd.DataFrame:
                 make_folder(draft)
                 write_csv(draft / "predictions.csv", _fit_all(run, cohort, part, draft))
     collect(run)
-    return run.predictions(part)
+    return run.predictions_of(part)
 
 
 def _fit_all(run: Run, cohort: Cohort, part: str, folder: Path) -> pd.DataFrame:
     settings, tables, report = run.settings, [], printer()
-    assert settings.protocol, "a run's settings are settled"
+    assert settings.protocol, "a run's settings are resolved"
     jobs = [
         (name, repeat, split)
         for repeat in range(settings.repeats)
@@ -92,12 +95,12 @@ def _save(model: Model[Any], split: Split, folder: Path, scans_too: bool) -> Non
     save_model(model, folder)
     only_aligned = ~split.target.table.index.isin(split.held_out.table.index)
     training = split.source.join(split.target.take(only_aligned))
-    if insides := model.describe(training, split.held_out, scans_too):
+    if embeddings := model.describe(training, split.held_out, scans_too):
         scans = {
             "training": training.table.index.to_numpy(),
             "held_out": split.held_out.table.index.to_numpy(),
         }
-        write_arrays(folder / "embeddings.safetensors", insides | scans)
+        write_arrays(folder / "embeddings.safetensors", embeddings | scans)
 
 
 def _predictions(run: Run, split: Split, model: Model[Any], scores: np.ndarray) -> pd.DataFrame:
@@ -124,14 +127,25 @@ def _predictions(run: Run, split: Split, model: Model[Any], scores: np.ndarray) 
     )
 
 
-def collect(run: Run) -> None:
-    """Write the run's predictions.csv and metrics.csv from its finished parts."""
-    with locked(run.path):
-        predictions = pd.concat([run.predictions(part) for part in run.finished_parts])
-        order = predictions["model"].map(run.settings.models.index)
-        predictions = predictions.iloc[
-            np.lexsort([predictions["scan"], predictions["repeat"], order])
-        ]
-        write_csv(run.path / "predictions.csv", predictions)
-        metrics = measure(predictions, run.classes[1], run.settings.held_out_by)
-        write_csv(run.path / "metrics.csv", metrics)
+def train_study(
+    study: Study,
+    cohort: Cohort,
+    roster: Roster,
+    out: str | Path,
+    only: Sequence[str] = (),
+    worker: tuple[int, int] = (0, 1),
+) -> StudyFolder:
+    """Train what the folder lacks of the arms named in `only`, or of all, each as an ordinary run.
+
+    Worker i of n starts with every nth run from the ith, so several can share a folder.
+    """
+    folder = start_study(study, cohort, out, only)
+    planned = [run for run in runs_of_study(folder, cohort, roster) if not only or run.arm in only]
+    order = sorted(range(len(planned)), key=lambda number: (number - worker[0]) % worker[1])
+    for done, plan in enumerate((planned[number] for number in order), start=1):
+        say(f"[{done}/{len(planned)}] {plan.title}")
+        run = start_run(plan.settings, plan.cohort, plan.roster)
+        for part in plan.settings.targets:
+            if part not in run.finished_parts:
+                train_part(run, plan.cohort, part)
+    return folder

@@ -1,1 +1,0 @@
-"""One module per command. Each has `add_to`, and imports what is heavy only when it runs."""

@@ -1,1 +1,0 @@
-"""Score new scans with a saved run."""
