@@ -143,7 +143,7 @@ def test_noise_within_a_cohort_gets_no_call_either(tmp_path):
     [
         (("Patient", "CONTROL"), {}, "On the 20 labelled people: AUC"),
         (("ASD", "TD"), {}, "20 labels count in no AUC, because the run's classes are"),
-        (("ASD", "control"), {}, "not 'ASD'. If they mean the same, pair them with --positive"),
+        (("ASD", "control"), {}, "not 'ASD'. If they mean the same, pair them with `positive="),
         (("ASD", "TD"), {"positive": "asd"}, "On the 20 labelled people: AUC"),
         (("", ""), {}, "No scan has a label in `diagnosis`"),
     ],

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from hyperviz.cli.parser import build_parser
-from hyperviz.errors import InputError
+from hyperviz.errors import InputError, on_command_line
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -19,12 +19,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
     for number in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
-    try:
-        flags.pop("command")(flags)
-    except (InputError, OSError) as error:
-        sys.exit(f"hyperviz: {error}")
-    except MemoryError:
-        sys.exit("hyperviz: out of memory. Use fewer scans, a coarser atlas or --jobs 1.")
-    except KeyboardInterrupt:
-        print("\nhyperviz: stopped. Whatever was finished is kept.", file=sys.stderr)
-        sys.exit(130)
+    with on_command_line():
+        try:
+            flags.pop("command")(flags)
+        except (InputError, OSError) as error:
+            sys.exit(f"hyperviz: {error}")
+        except MemoryError:
+            sys.exit("hyperviz: out of memory. Use fewer scans, a coarser atlas or --jobs 1.")
+        except KeyboardInterrupt:
+            print("\nhyperviz: stopped. Whatever was finished is kept.", file=sys.stderr)
+            sys.exit(130)

@@ -54,6 +54,7 @@ def build_parser() -> argparse.ArgumentParser:
     add("run", metavar="RUN", help="the run folder")
     _cohort_flags(add)
     add("--out", dest="file", metavar="FILE.csv", required=True, help="where the scores go")
+    add("--model", metavar="NAME", help="which of the run's models scores (default: its main one)")
 
     _serve_flags(command(commands.serve, "open a run's dashboard"))
 
@@ -71,7 +72,7 @@ def _run_flags(add: Add) -> None:
         action="extend",
         type=lambda names: names.split(","),
         metavar="NAME",
-        help="a model to train; repeatable",
+        help="a model to train, or MODULE:NAME for a scikit-learn classifier; repeatable",
     )
     add(
         "--protocol",

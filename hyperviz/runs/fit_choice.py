@@ -30,7 +30,7 @@ class FitChooser:
                 f"The run in {run.path} has no trained model yet. Wait for it, or repeat its "
                 "`hyperviz run` command."
             )
-        self._known = run.roster.used
+        self._known, self.model = run.roster.used, model
         self._of_scan: dict[int, set[Path]] = defaultdict(set)
         self._of_family: dict[int, set[Path]] = defaultdict(set)
         self._of_site: dict[str, set[Path]] = defaultdict(set)

@@ -13,10 +13,12 @@ import pandas as pd
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
+from hyperviz.data.cohort import Cohort
 from hyperviz.data.roster import Note, Roster
 from hyperviz.errors import InputError
 from hyperviz.evaluation.metrics import METRICS, measure
 from hyperviz.files import lock, read_csv, safe_name
+from hyperviz.progress import printer
 from hyperviz.runs import format_1
 from hyperviz.settings import Settings
 
@@ -108,9 +110,18 @@ class Fit:
 
 
 class Run:
-    """A run folder, finished or not.
+    """A run folder, finished or not. Reading it imports nothing that it names.
 
-    Its parts are its target sites, or its folds under `pooled`.
+    Attributes
+    ----------
+    predictions, metrics
+        DataFrames, read from the folder each time that they are asked for.
+    path, settings, classes
+        The folder, what it was trained with, and the negative and the positive class.
+    parts, finished_parts
+        What is held out in turn: the target sites, or the folds under `pooled`.
+    roster, regions
+        Who was used or left out, and the atlas.
     """
 
     def __init__(self, path: str | Path) -> None:
@@ -136,6 +147,12 @@ class Run:
             self._notes: list[str] = self.manifest["notes"]
             self._is_format_1 = self.manifest["format"] == 1
         self._fits: dict[Path, Fit] = {}
+
+    def __repr__(self) -> str:
+        return (
+            f"<Run {self.path}: {', '.join(self.settings.models)}; "
+            f"{len(self.finished_parts)} of {len(self.parts)} parts trained>"
+        )
 
     def part_path(self, part: str) -> Path:
         if self.settings.protocol == "pooled":
@@ -211,6 +228,35 @@ class Run:
             return measure(self.predictions, self.classes[1], self.settings.held_out_by)
         return read_table(self.path / "metrics.csv", _METRIC_TYPES)
 
+    def predict(
+        self, cohort: str | Path | Cohort, model: str | None = None, **settings: Any
+    ) -> pd.DataFrame:
+        """Score new scans as `hyperviz predict` does: print its summary, and return its table.
+
+        `cohort` is a path, a name or a `Cohort`, and needs no labels. `model` is any of
+        `settings.models`, by default the main one. `settings` say how to read the cohort, as in
+        `max_fd=0.2`. The table has a row per scan, with its `probability` of the positive class,
+        its `predicted` class and a `note`, or the reason why it was `refused`.
+
+        >>> hv.open_run("runs/mine").predict("new.csv", model="tangent-ridge")
+        """
+        from hyperviz.runs.scoring import score_cohort  # late, because it builds on this module
+
+        scores = score_cohort(self, settings | {"cohort": cohort, "model": model}, printer())
+        print(scores)
+        return scores.table()
+
+
+def open_run(path: str | Path) -> Run:
+    """Open a run folder, made by any release, for its results or to score new scans.
+
+    >>> run = hv.open_run("runs/mine")
+    >>> run.predictions  # a row per scan, model and repeat
+    >>> run.metrics  # a row per model, overall and by site
+    >>> run.predict("new.csv")
+    """
+    return Run(path)
+
 
 def fit_name(model: str, repeat: int, fold: int) -> Path:
-    return Path(model, f"repeat-{repeat}-fold-{fold}")
+    return Path(safe_name(model), f"repeat-{repeat}-fold-{fold}")

@@ -20,7 +20,7 @@ from nbclient.exceptions import DeadKernelError
 
 from hyperviz import __version__, cache
 from hyperviz.cores import default_jobs
-from hyperviz.errors import InputError
+from hyperviz.errors import COMMAND_LINE, InputError
 from hyperviz.files import as_private_as_its_folder, lock, make_folder
 from hyperviz.progress import MARK
 from hyperviz.runs.resources import NOTEBOOKS
@@ -141,14 +141,18 @@ class Pool(NamedTuple):
     where: str
 
 
-def open_pool(jobs: int | None, scheduler: str | None) -> AbstractContextManager[Pool]:
-    """Leaving the pool, for whatever reason, stops its kernels."""
-    return _cluster(jobs, scheduler) if scheduler else _local(jobs or default_jobs())
+def open_pool(
+    jobs: int | None, scheduler: str | None, environment: Mapping[str, str]
+) -> AbstractContextManager[Pool]:
+    """Its kernels get these environment variables. Leaving it, for whatever reason, stops them."""
+    if scheduler:
+        return _cluster(jobs, scheduler, environment)
+    return _local(jobs or default_jobs(), environment)
 
 
 @contextmanager
-def _local(jobs: int) -> Iterator[Pool]:
-    kernels = Kernels(Path.cwd())
+def _local(jobs: int, environment: Mapping[str, str]) -> Iterator[Pool]:
+    kernels = Kernels(Path.cwd(), environment)
     with ThreadPoolExecutor(jobs) as threads:
         try:
             yield Pool(
@@ -159,7 +163,7 @@ def _local(jobs: int) -> Iterator[Pool]:
 
 
 @contextmanager
-def _cluster(jobs: int | None, scheduler: str) -> Iterator[Pool]:
+def _cluster(jobs: int | None, scheduler: str, environment: Mapping[str, str]) -> Iterator[Pool]:
     try:
         from distributed import Client
     except ImportError:
@@ -174,8 +178,10 @@ def _cluster(jobs: int | None, scheduler: str) -> Iterator[Pool]:
         name, threads = uuid.uuid4().hex, sum(client.nthreads().values())
         if not threads:
             print("The cluster has no worker yet, so the notebooks will wait for one.", flush=True)
-        where = {cache.VARIABLE: os.environ.get(cache.VARIABLE, "")}
-        task = partial(_execute_on_worker, name, __version__, Path.cwd(), where)
+        inherited = {key: os.environ.get(key, "") for key in (cache.VARIABLE, COMMAND_LINE)}
+        task = partial(
+            _execute_on_worker, name, __version__, Path.cwd(), inherited | dict(environment)
+        )
         try:
             submit = partial(client.get_executor(pure=False).submit, task)
             yield Pool(submit, jobs or threads or _QUEUED_WORKERS, f"on {scheduler}")

@@ -10,12 +10,15 @@ from typing import Any, NamedTuple
 from hyperviz import cache
 from hyperviz.data.cohort import Cohort
 from hyperviz.data.load import load_cohort
+from hyperviz.data.options import CohortOptions
 from hyperviz.data.roster import Roster
 from hyperviz.errors import InputError
 from hyperviz.progress import printer, say
 from hyperviz.runs.folder import Run
+from hyperviz.runs.handover import Objects, handing_over
+from hyperviz.runs.in_memory import name_models, refuse_reading_settings, roster_of
 from hyperviz.runs.kernels import Pool, open_pool, unfinished_path
-from hyperviz.runs.plan import resolve_settings, start_run, start_study
+from hyperviz.runs.plan import plan_run, start_study
 from hyperviz.runs.study import StudyFolder, read_study
 from hyperviz.settings import Settings
 
@@ -26,17 +29,73 @@ class _Job(NamedTuple):
     parameters: dict[str, Any]
 
 
-def launch(settings: Settings, scheduler: str | None = None) -> Run:
+def run(
+    cohort: str | Path | Cohort,
+    out: str | Path,
+    *,
+    models: Any = None,
+    scheduler: str | None = None,
+    **settings: Any,
+) -> Run:
+    """Train and score a cohort and write its report, as `hyperviz run` does.
+
+    It executes the same notebooks, so a seed gives the same numbers. A second call with the same
+    arguments carries on from the sites that are finished.
+
+    Parameters
+    ----------
+    cohort
+        A cohort table, a tool's output folder, "demo", "demo-multimodal" or "abide"; or a `Cohort`
+        from `read_cohort` or `Cohort.from_arrays`, which then take the settings for reading.
+    out
+        The run folder.
+    models
+        A list of model names, "MODULE:NAME"s and scikit-learn classifiers, or a dict of names to
+        classifiers. The run calls a classifier own:NAME. By default, the main model and its
+        comparisons.
+    scheduler
+        The address of a Dask cluster for the notebooks. It takes no cohort or classifier objects.
+    **settings
+        Any other setting, such as `protocol`, `targets`, `seed` (0), `repeats` (1) or `jobs`.
+
+    Examples
+    --------
+    >>> run = hv.run("demo", out="runs/mine", models=["h2msda", LogisticRegression()])
+    >>> run.metrics.query("scope == 'overall'")[["model", "auc"]]
+    """
+    names, estimators = name_models([] if models is None else models)
+    scans = None
+    reading: dict[str, Any] = {"cohort": cohort}
+    if isinstance(cohort, Cohort):
+        refuse_reading_settings(settings)
+        scans = cohort, roster_of(cohort)
+        reading = cohort.options.model_dump(include={*CohortOptions.model_fields})
+        if not cohort.labelled.any():
+            raise InputError(
+                f"A run needs scans of two classes in `{cohort.options.label}`. Read the cohort "
+                "with its labels, and name their column with `label`."
+            )
+    elif not isinstance(cohort, str | Path):
+        raise InputError(
+            f"`cohort` takes a path, a name or a Cohort, not a {type(cohort).__name__}. For a "
+            "table and arrays, use `Cohort.from_arrays`."
+        )
+    if scheduler and (scans or estimators):
+        raise InputError(
+            "A cluster's workers cannot see this process's objects. Give the cohort as a path, and "
+            "a classifier as MODULE:NAME."
+        )
+    parsed = Settings.parse(settings | reading | {"out": out, "models": names})
+    return launch(parsed, scheduler, None if scheduler else Objects(scans, estimators))
+
+
+def launch(settings: Settings, scheduler: str | None = None, objects: Objects | None = None) -> Run:
     """Train whatever the run in `settings.out` still lacks, and write its report.
 
     Each part gets a train_site.ipynb, and report.ipynb follows them.
     """
-    with _workers(settings, scheduler) as pool:
-        cohort, roster = _read(settings)
-        settings = resolve_settings(settings, cohort)
-        settings.refuse_unused()
-        run = start_run(settings, cohort, roster)
-        del cohort  # the notebooks map it from the cache
+    with _workers(settings, scheduler, objects) as pool:
+        run, settings = plan_run(settings, *_read(settings, objects.scans if objects else None))
         _train(settings, run, pool)
         report = run.path / "notebooks" / "report.ipynb"
         pool.submit("report.ipynb", report, {"out": str(run.path)}).result()
@@ -71,14 +130,22 @@ def launch_study(
 
 
 @contextmanager
-def _workers(settings: Settings, scheduler: str | None) -> Iterator[Pool]:
+def _workers(
+    settings: Settings, scheduler: str | None, objects: Objects | None = None
+) -> Iterator[Pool]:
     """Open a pool whose notebooks share one cache with this process."""
-    with cache.sharing(Path(settings.out)), open_pool(settings.jobs, scheduler) as pool:
+    with (
+        cache.sharing(Path(settings.out)),
+        handing_over(objects) as environment,
+        open_pool(settings.jobs, scheduler, environment) as pool,
+    ):
         yield pool
 
 
-def _read(settings: Settings) -> tuple[Cohort, Roster]:
-    cohort, roster = load_cohort(settings, printer())
+def _read(
+    settings: Settings, in_memory: tuple[Cohort, Roster] | None = None
+) -> tuple[Cohort, Roster]:
+    cohort, roster = in_memory or load_cohort(settings, printer())
     print(roster.by_name(), flush=True)
     return cohort, roster
 

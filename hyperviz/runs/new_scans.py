@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hyperviz.data.atlas import load_atlas
-from hyperviz.data.cohort import INFINITE, MEASURES, STRUCTURAL, Cohort
+from hyperviz.data import sidecars
+from hyperviz.data.atlas import load_atlas, region_order
+from hyperviz.data.cohort import INFINITE, MEASURES, MODALITY_NAMES, STRUCTURAL, Cohort
 from hyperviz.data.duplicates import find_copies
 from hyperviz.data.images import is_image
 from hyperviz.data.layout import AsTrained, Layout
@@ -47,17 +48,29 @@ def scoring_options(run: Run, values: Mapping[str, Any]) -> CohortOptions:
     return options
 
 
-def run_measures(run: Run) -> list[str]:
-    """Return the measures that the run's main model reads."""
+def chosen_model(run: Run, name: str | None) -> str:
+    """Return the run's name for the model that is to score, by default its main one."""
+    if name is None:
+        return run.settings.main_model
+    if known := [model for model in (name, f"own:{name}") if model in run.settings.models]:
+        return known[0]
+    raise InputError(
+        f"The run in {run.path} has no model {name!r}. Choose from "
+        f"{listing(run.settings.models, 40)}."
+    )
+
+
+def run_measures(run: Run, model: str | None = None) -> list[str]:
+    """Return the measures that one of the run's models reads, by default its main one."""
     measures = [name for name in MEASURES if f"{name}.shape" in run.connectivity]
     if not measures:
         raise InputError(f"{run.path} keeps nothing to check new scans against. Train it again.")
-    model = run.settings.recipe(run.settings.main_model)[0]
-    return ["pearson"] if MODELS[model].needs_fmri else measures
+    name = run.settings.recipe(chosen_model(run, model))[0]
+    return ["pearson"] if MODELS[name].needs_fmri else measures
 
 
-def run_layout(run: Run) -> Layout:
-    measures, used, told = run_measures(run), run.roster.used, run.settings.fisher_z
+def run_layout(run: Run, model: str | None = None) -> Layout:
+    measures, used, told = run_measures(run, model), run.roster.used, run.settings.fisher_z
     with reading(run.path / "connectivity.safetensors"):
         features = tuple(json.loads(run.connectivity["feature_names"].tobytes()))
     return Layout(
@@ -75,15 +88,59 @@ def run_layout(run: Run) -> Layout:
 
 
 def read_new_scans(
-    run: Run, source: Listing, options: CohortOptions, report: Report
+    run: Run, model: str, source: Listing, options: CohortOptions, report: Report
 ) -> tuple[Cohort, Roster]:
-    """Return scans with all the run's measures, and its spelling of sites and classes."""
+    """Return scans with all the model's measures, and the run's spelling of sites and classes."""
     refuse_faults(source)
-    scans, roster = read_cohort(source, options, report, layout=run_layout(run))
+    scans, roster = read_cohort(source, options, report, layout=run_layout(run, model))
     refuse_faults(source)
     refuse_empty(roster)
+    return _in_runs_terms(run, model, scans, options), roster
+
+
+def adapt_new_scans(
+    run: Run, model: str, scans: Cohort, roster: Roster, options: CohortOptions
+) -> Cohort:
+    """Do for scans that were read without the run what `read_new_scans` does while reading."""
+    expected, measures = run_layout(run, model), run_measures(run, model)
+    if len(scans.regions) != len(run.regions):
+        raise InputError(
+            f"{roster.name} has {len(scans.regions)} regions, and the run has {len(run.regions)}. "
+            "Extract the scans on the run's atlas."
+        )
+    order = np.array(region_order(tuple(scans.regions["code"]), run.regions, roster.name))
+    modalities = [name for name in expected.modalities if name in scans.modalities]
+    lacking = [name for name in measures if name not in scans.store]
+    if not modalities or any(MEASURES[name] in modalities for name in lacking):
+        names = (MODALITY_NAMES["fmri"] if name == "pearson" else f"`{name}`" for name in lacking)
+        raise InputError(f"{model} reads {listing(names)}, which {roster.name} lacks.")
+    if "asl" in modalities and scans.feature_names != expected.features:
+        raise InputError(
+            f"{roster.name} has other region features ({listing(scans.feature_names, 3)}) than "
+            f"the run ({listing(expected.features, 3)}). Give the run's, in its order."
+        )
+    trained = list(filter(None, run.roster.used["preprocessing"].unique()))
+    for record in roster.used["preprocessing"].unique() if trained else []:
+        if differences := min((sidecars.differences(record, other) for other in trained), key=len):
+            raise InputError(
+                f"Against the run's scans, {roster.name} has {'; '.join(differences)}. Preprocess "
+                "it as they were, or train on scans like it."
+            )
+    store = {f"has_{name}": scans.array(f"has_{name}") for name in modalities}
+    store["checksum"] = scans.array("checksum")
+    by_region = [*measures, *["spearman", "present", "amplitudes"] * ("fmri" in modalities)]
+    for name in (name for name in by_region if name in scans.store):
+        values = scans.array(name)[:, order]
+        is_matrix = values.ndim == 3 and name != "region_features"
+        store[name] = np.ascontiguousarray(values[:, :, order] if is_matrix else values)
+    table = scans.table.assign(label=roster.used["label"].to_numpy())  # even if of one class
+    scans = replace(scans, table=table, store=store, regions=run.regions, withheld={})
+    return _in_runs_terms(run, model, scans, options)
+
+
+def _in_runs_terms(run: Run, model: str, scans: Cohort, options: CohortOptions) -> Cohort:
     store = dict(scans.store)
-    for measure in run_measures(run):
+    for measure in run_measures(run, model):
         if measure not in store:
             blank = np.zeros((len(scans), *run.connectivity[f"{measure}.shape"]), np.float32)
             store |= {measure: blank, f"has_{MEASURES[measure]}": np.zeros(len(scans), bool)}
@@ -95,7 +152,27 @@ def read_new_scans(
         site=[sites.get(site.casefold(), site) for site in scans.table["site"]],
         label=[classes.get(label.casefold(), "") for label in scans.table["label"]],
     )
-    return replace(scans, table=table, store=store, classes=run.classes), roster
+    return replace(scans, table=table, store=store, classes=run.classes)
+
+
+def with_covariates(run: Run, scans: Cohort) -> tuple[Cohort, list[list[str]]]:
+    """Return the scans as `confounds` must read them, and marks for the covariates each lacks."""
+    trained = run.roster.used[["age", "sex", "mean_fd"]].replace("", np.nan)
+    sexes = {sex.casefold(): sex for sex in trained["sex"].dropna()}
+    table = scans.table.assign(sex=[sexes.get(sex.casefold(), "") for sex in scans.table["sex"]])
+    needed = trained.columns[trained.nunique() > 1]
+    missing = table[needed].replace("", np.nan).isna()
+    if len(needed) and missing.all(axis=None):
+        spelling = f" The run's `sex` is {listing(sexes.values())}." * ("sex" in needed)
+        raise InputError(
+            f"confounds reads {listing(f'`{name}`' for name in needed)}, and these scans have "
+            f"none. Add them to the cohort's table.{spelling}"
+        )
+    marks = [
+        [f"`{name}` unknown: the training mean used" for name in needed[row]]
+        for row in missing.to_numpy()
+    ]
+    return replace(scans, table=table), marks
 
 
 def _run_classes(run: Run, labels: set[str], options: CohortOptions) -> dict[str, str]:

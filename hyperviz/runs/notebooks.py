@@ -5,10 +5,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hyperviz.data.cohort import Cohort
+from hyperviz.data.load import load_cohort
 from hyperviz.data.options import CohortOptions
+from hyperviz.data.roster import Roster
 from hyperviz.errors import InputError
+from hyperviz.progress import printer
 from hyperviz.recipes import HkgfRecipe
 from hyperviz.runs.folder import MANIFEST, Run
+from hyperviz.runs.handover import received
+from hyperviz.runs.in_memory import register_all
 from hyperviz.runs.parameters import Namespace, parameter_values
 from hyperviz.runs.scoring import scores_file
 from hyperviz.runs.study import Kind, Study, read_study
@@ -21,7 +27,13 @@ def notebook_settings(namespace: Namespace, needs: str = "") -> Settings:
     values = parameter_values(namespace, known, needs)
     if (site := values.pop("target_site", None)) is not None:
         values["targets"] = [site]
+    register_all(received().estimators)
     return Settings.parse(values)
+
+
+def notebook_cohort(settings: Settings) -> tuple[Cohort, Roster]:
+    """Read the cohort that the settings name, unless `hv.run` was given one in memory."""
+    return received().scans or load_cohort(settings, printer())
 
 
 def notebook_run(namespace: Namespace) -> Run:
@@ -43,10 +55,12 @@ def _run_or_demo(folder: Any) -> Run:
 def notebook_scoring(
     namespace: Namespace, needs: str = "run cohort out"
 ) -> tuple[Run, dict[str, Any], Path]:
-    """Return the run that `run` names, the settings that say what to score, and the `out` file."""
-    values = parameter_values(namespace, {*CohortOptions.model_fields, "run", "out"}, needs)
+    """Return the run that `run` names, what to score and with which `model`, and the `out` file."""
+    values = parameter_values(
+        namespace, {*CohortOptions.model_fields, "run", "out", "model"}, needs
+    )
     folder, out = values.pop("run"), values.pop("out")
-    Settings.parse(values)  # before any training
+    Settings.parse({key: values[key] for key in values if key != "model"})  # before any training
     file = scores_file(str(out))
     return _run_or_demo(folder), values, file
 

@@ -1,6 +1,7 @@
 """Resolve the settings of a run or a study against its cohort, and claim its folder."""
 
 import hashlib
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -37,14 +38,15 @@ PACKAGES = (
 )
 
 
-def plan_run(settings: Settings, cohort: Cohort, roster: Roster) -> tuple[Run, list[str]]:
+def plan_run(settings: Settings, cohort: Cohort, roster: Roster) -> tuple[Run, Settings]:
     """Check that the run can finish, and create or join its folder, `settings.out`.
 
-    Return the run and the parts that the settings ask for: target sites, or folds under `pooled`.
+    Return the run and the resolved settings. Their `targets` are the parts to train: target sites,
+    or folds under `pooled`.
     """
     settings = resolve_settings(settings, cohort)
     settings.refuse_unused()
-    return start_run(settings, cohort, roster), settings.targets
+    return start_run(settings, cohort, roster), settings
 
 
 def resolve_settings(settings: Settings, cohort: Cohort) -> Settings:
@@ -79,8 +81,7 @@ def resolve_settings(settings: Settings, cohort: Cohort) -> Settings:
             raise InputError(
                 f"{name} needs fMRI, and this cohort has none. Choose another --model."
             )
-        if getattr(recipe, "encoder", None):
-            build_model(name, recipe).check(cohort)
+        build_model(name, recipe).check(cohort)
     return settings
 
 
@@ -120,7 +121,7 @@ def start_run(settings: Settings, cohort: Cohort, roster: Roster) -> Run:
         "classes": cohort.classes,
         "parts": parts_of(cohort, settings.protocol),
         "settings": settings.flat() | dict.fromkeys(["out", "targets", "fold", "jobs"]),
-        "recipes": {name: _recorded(settings.recipe(name)[1]) for name in settings.models},
+        "recipes": {name: _recorded(*settings.recipe(name)) for name in settings.models},
         "notes": [note.public for note in roster.notes],
         "versions": {"hyperviz": __version__} | {package: version(package) for package in PACKAGES},
     }
@@ -205,14 +206,33 @@ def _keep_label_image(settings: Settings, folder: Path) -> None:
             shutil.copyfile(Path(image).expanduser(), draft)
 
 
-def _recorded(recipe: Recipe) -> dict[str, Any]:
-    """A pretrained encoder counts by its content, so that a changed file never joins an old run."""
+def _recorded(name: str, recipe: Recipe) -> dict[str, Any]:
+    """A pretrained encoder and a user's classifier count by their content, not by their names, so
+    that a changed one never joins an old run.
+    """
     values = recipe.model_dump()
+    if ":" in name:
+        values["classifier"] = _describe_classifier(build_model(name, recipe).estimator)
     if values.get("encoder"):
         values["encoder"] = hashlib.sha256(
             Path(values["encoder"]).expanduser().read_bytes()
         ).hexdigest()
     return values
+
+
+def _describe_classifier(estimator: Any) -> str:
+    """Return its class and a digest of its parameters, which may themselves hold data."""
+    parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    texts = [f"{key}={_alike_in_every_process(parameters[key])}" for key in sorted(parameters)]
+    return f"{type(estimator).__name__} {hashlib.sha256(str(texts).encode()).hexdigest()[:8]}"
+
+
+def _alike_in_every_process(value: Any) -> str:
+    text = repr(sorted(map(repr, value)) if isinstance(value, set | frozenset) else value)
+    # scikit-learn wraps and cuts a nested estimator's text, whose own parameters are listed anyway.
+    return (
+        type(value).__name__ if hasattr(value, "get_params") else re.sub(r" at 0x\w+|\s", "", text)
+    )
 
 
 def _claim_folder(folder: Path, manifest: str, key: str) -> None:

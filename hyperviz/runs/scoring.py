@@ -19,7 +19,7 @@ from hyperviz.data.roster import Roster
 from hyperviz.data.selection import CHOICES
 from hyperviz.data.sketches import UNLIKE
 from hyperviz.data.sources import list_cohort
-from hyperviz.errors import InputError, listing
+from hyperviz.errors import InputError, in_callers_terms, listing
 from hyperviz.evaluation.metrics import measure
 from hyperviz.progress import Report, silent
 from hyperviz.results.person import WHAT_TO_CHECK
@@ -33,11 +33,15 @@ from hyperviz.runs.fit_choice import (
     FitChooser,
 )
 from hyperviz.runs.folder import Run, reading
+from hyperviz.runs.in_memory import refuse_reading_settings, roster_of
 from hyperviz.runs.new_scans import (
+    adapt_new_scans,
+    chosen_model,
     compare_with_cohort,
     quality_marks,
     read_new_scans,
     scoring_options,
+    with_covariates,
 )
 from hyperviz.runs.output import output_file, refuse_to_replace, save_table
 from hyperviz.runs.saved_models import load_model
@@ -48,6 +52,7 @@ COLUMNS = [
     *("fits", "lowest", "highest", "caveat"),
 ]
 _BATCH = 512
+_AFTER_READING = ("positive", "negative", "id_scope")  # settings that still act on a Cohort
 _BAD_BATCH = "most of this site's scans got no call, so trust none of its scores"
 _NO_CALL = dict.fromkeys(["probability", "lowest", "highest"], np.nan) | {
     "predicted": "",
@@ -66,6 +71,7 @@ class Scores:
     roster: Roster
     scored: pd.DataFrame
     label: str  # the column that labels were looked for in
+    model: str
 
     @property
     def caveat(self) -> str:
@@ -77,7 +83,7 @@ class Scores:
         rows = rows[~rows["left_out"].str.startswith(CHOICES)]
         why = (rows["left_out"] + ": " + rows["detail"]).str.removesuffix(": ")
         listed = rows[["scan", "participant_id", "session", "site", "label"]].assign(
-            model=self.run.settings.main_model,
+            model=self.model,
             refused=why.where(rows["left_out"] != "", ""),
             caveat=self.caveat,
         )
@@ -167,7 +173,7 @@ class Scores:
             for mark in filter(None, note.split("; "))
         )
         lines = [
-            f"Scored with {self.run.settings.main_model}: {(~scored['unlike']).sum()} of "
+            f"Scored with {self.model}: {(~scored['unlike']).sum()} of "
             f"{len(listed)} scans of {self.roster.name}",
             *(f"  {count:>5} {call}" for call, count in calls.items()),
             "Not scored:" if len(listed) > len(scored) else "",
@@ -178,7 +184,7 @@ class Scores:
             *self._about_labels(),
             self._about_the_batch(),
         ]
-        return "\n".join(filter(None, [*lines, self.caveat]))
+        return in_callers_terms("\n".join(filter(None, [*lines, self.caveat])))
 
 
 def scores_file(name: str) -> Path:
@@ -188,25 +194,57 @@ def scores_file(name: str) -> Path:
 
 
 def score_cohort(run: Run, values: Mapping[str, Any], report: Report = silent) -> Scores:
-    """Score the cohort that `values` name, which are settings as `CohortOptions` has them."""
-    options = scoring_options(run, values)
-    return score_listing(run, list_cohort(options, report), options, report)
+    """Score the `cohort` in `values`, which may be a `Cohort`, with the run's `model` there.
+
+    The other `values` are settings as `CohortOptions` has them.
+    """
+    values = dict(values)
+    model = chosen_model(run, values.pop("model", None))
+    if not isinstance(values.get("cohort"), Cohort):
+        options = scoring_options(run, values)
+        return score_listing(run, list_cohort(options, report), options, report, model)
+    scans = values.pop("cohort")
+    refuse_reading_settings(values, _AFTER_READING)
+    given = {key: value for key, value in values.items() if value is not None}
+    read_with = scans.options.model_dump(include={*_AFTER_READING, "label"})
+    options, roster = scoring_options(run, read_with | given), roster_of(scans)
+    chooser = FitChooser(run, model)
+    scans = adapt_new_scans(run, model, scans, roster, options)
+    return _score(run, chooser, scans, roster, options, report)
 
 
 def score_listing(
-    run: Run, source: Listing, options: CohortOptions, report: Report = silent
+    run: Run,
+    source: Listing,
+    options: CohortOptions,
+    report: Report = silent,
+    model: str | None = None,
 ) -> Scores:
-    chooser = FitChooser(run, run.settings.main_model)
-    scans, roster = read_new_scans(run, source, options, report)
+    chooser = FitChooser(run, chosen_model(run, model))
+    scans, roster = read_new_scans(run, chooser.model, source, options, report)
+    return _score(run, chooser, scans, roster, options, report)
+
+
+def _score(
+    run: Run,
+    chooser: FitChooser,
+    scans: Cohort,
+    roster: Roster,
+    options: CohortOptions,
+    report: Report,
+) -> Scores:
     originals, strange = compare_with_cohort(run, scans, roster.used["time_points"].to_numpy())
     choice = chooser.choose(scans.table, originals, options.id_scope)
+    has_fmri = scans.array("has_fmri") if "fmri" in scans.modalities else np.zeros(len(scans), bool)
+    quality = quality_marks(run, roster.used, has_fmri)
+    if chooser.model == "confounds":
+        scans, lacking = with_covariates(run, scans)
+        quality = [own + more for own, more in zip(quality, lacking, strict=True)]
     by_fit = _probabilities(scans.without_labels(), choice["fits"], report).groupby("scan")
     scored = scans.table.join(
         by_fit[["probability", "threshold", "inconclusive_from", "inconclusive_to"]].mean()
     )
     probability = scored["probability"]
-    has_fmri = scans.array("has_fmri") if "fmri" in scans.modalities else np.zeros(len(scans), bool)
-    quality = quality_marks(run, roster.used, has_fmri)
     notes = map(_note, choice["marks"], strange, quality, by_fit["note"].first())
     unlike = np.array(strange) != ""
     scored = scored.assign(
@@ -222,7 +260,7 @@ def score_listing(
     scored.loc[unlike, list(_NO_CALL)] = list(_NO_CALL.values())
     doubted = _mostly_unlike(scored) & ~unlike
     scored.loc[doubted, "note"] = (f"{_BAD_BATCH}; " + scored["note"]).str.removesuffix("; ")
-    return Scores(run, roster, scored, options.label)
+    return Scores(run, roster, scored, options.label, chooser.model)
 
 
 def _mostly_unlike(scored: pd.DataFrame) -> pd.Series:

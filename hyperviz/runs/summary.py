@@ -10,10 +10,10 @@ from scipy.spatial.distance import cdist
 from hyperviz.errors import InputError
 from hyperviz.evaluation import alignment
 from hyperviz.evaluation.metrics import measure, stratified_auc
-from hyperviz.files import write_arrays, write_csv, write_json
+from hyperviz.files import lock, write_arrays, write_csv, write_json
 from hyperviz.progress import printer, say
 from hyperviz.runs.connections import find_connections
-from hyperviz.runs.folder import INPUT, SUMMARY, Run, locked
+from hyperviz.runs.folder import INPUT, SUMMARY, Run, locked, read_json
 
 # Pictures and site measures use at most this many scans, since their cost grows with its square.
 MOST_SCANS = 1000
@@ -34,15 +34,20 @@ def collect(run: Run) -> None:
 
 def summarize_run(run: Run) -> None:
     """Summarize the parts that are trained. A summary that already covers them is kept."""
-    parts = run.finished_parts
-    if not parts:
+    if not run.finished_parts:
         raise InputError(
             f"{run.path} has no trained site yet. Run `hyperviz run` or train_site.ipynb first."
         )
     collect(run)
-    if run.is_summarized:
-        return
+    # Sites' notebooks may end together. The last to get its turn sees all their parts.
+    with lock(run.path / ".summary.lock"):
+        if not run.is_summarized:
+            _write_summary(run, run.finished_parts)
+
+
+def _write_summary(run: Run, parts: list[str]) -> None:
     scans = _sample(run.roster.used)
+    earlier = read_json(run.path / SUMMARY) if (run.path / SUMMARY).is_file() else {}
     measures: list[dict[str, Any]] = []
     if scans["site"].nunique() > 1 and run.settings.hyperbolic_models:
         say("Measuring site alignment; UMAP compiles first, which takes a while")
@@ -51,6 +56,11 @@ def summarize_run(run: Run) -> None:
         report = printer()
         for number, part in enumerate(parts):
             report("measuring site alignment", number, len(parts))
+            path = run.part_path(part) / "alignment.safetensors"
+            kept = [row for row in earlier.get("alignment", []) if row["part"] == part]
+            if kept and path.is_file():
+                measures += kept
+                continue
             arrays: dict[str, np.ndarray] = {}
             for space, description, auc in _spaces(run, part, scans, before):
                 arrays |= {f"{space}/{name}": values for name, values in description.items()}
@@ -62,7 +72,7 @@ def summarize_run(run: Run) -> None:
                         "label_auc": auc,
                     }
                 )
-            write_arrays(run.part_path(part) / "alignment.safetensors", arrays)
+            write_arrays(path, arrays)
     find_connections(run)
     write_json(
         run.path / SUMMARY,

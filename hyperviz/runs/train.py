@@ -21,10 +21,25 @@ from hyperviz.models import build_model
 from hyperviz.models.base import Model
 from hyperviz.progress import printer, say
 from hyperviz.runs.folder import Run, fit_name
+from hyperviz.runs.handover import report_follows
 from hyperviz.runs.plan import runs_of_study, start_run, start_study
 from hyperviz.runs.saved_models import save_model
 from hyperviz.runs.study import Study, StudyFolder
-from hyperviz.runs.summary import collect
+from hyperviz.runs.summary import collect, summarize_run
+
+
+def train_parts(run: Run, cohort: Cohort, parts: Sequence[str]) -> None:
+    """Train these parts of a run, and summarize all that are trained, for the dashboard.
+
+    Under `hyperviz run` the summary is left to the report, which follows the last part.
+
+    >>> run, settings = plan_run(settings, cohort, roster)
+    >>> train_parts(run, cohort, settings.targets)
+    """
+    for part in parts:
+        train_part(run, cohort, part)
+    if not report_follows():
+        summarize_run(run)
 
 
 def train_part(run: Run, cohort: Cohort, part: str) -> pd.DataFrame:

@@ -1,0 +1,65 @@
+"""What a launcher tells its notebooks beside their parameters.
+
+A cohort or an estimator that exists only in memory travels as a pickle. Loading one runs code, so
+the file lies in a private temporary folder, and only the kernels' environment names it: never a
+run folder or a notebook's parameter.
+"""
+
+import os
+import pickle
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+from hyperviz.data.cohort import Cohort
+from hyperviz.data.roster import Roster
+from hyperviz.errors import InputError
+
+_FILE, _REPORT_FOLLOWS = "HYPERVIZ_HANDOVER", "HYPERVIZ_REPORT_FOLLOWS"
+
+
+class Objects(NamedTuple):
+    scans: tuple[Cohort, Roster] | None = None
+    estimators: Mapping[str, Any] = {}  # by the model's name in the run, own:NAME
+
+
+@contextmanager
+def handing_over(objects: Objects | None) -> Iterator[dict[str, str]]:
+    """Yield the environment for a launcher's kernels, which can then call `received`."""
+    if objects is None:
+        yield {_REPORT_FOLLOWS: "1", _FILE: ""}
+        return
+    import cloudpickle  # unlike pickle, it carries classes that a script or a notebook defines
+
+    with TemporaryDirectory(prefix="hyperviz-") as folder:
+        path = Path(folder, "objects.pickle")
+        with path.open("wb") as file:
+            pickle.dump([str(Path(entry).absolute()) for entry in sys.path], file)
+            try:
+                cloudpickle.dump(objects, file)
+            except (pickle.PicklingError, TypeError) as error:
+                raise InputError(
+                    f"An estimator cannot be passed to the notebooks ({error}). Build it in a "
+                    "function of a module, and give `models` its name as MODULE:NAME."
+                ) from error
+        yield {_REPORT_FOLLOWS: "1", _FILE: str(path)}
+
+
+@cache
+def received() -> Objects:
+    """In a kernel, return what its launcher handed over, and make its modules importable."""
+    if not (path := os.environ.get(_FILE)):
+        return Objects()
+    with Path(path).open("rb") as file:
+        sys.path += [entry for entry in pickle.load(file) if entry not in sys.path]
+        objects: Objects = pickle.load(file)
+    return objects
+
+
+def report_follows() -> bool:
+    """Whether a launcher executes this notebook, and so will summarize the run itself."""
+    return bool(os.environ.get(_REPORT_FOLLOWS))
