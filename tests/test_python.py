@@ -18,7 +18,8 @@ from hyperviz.errors import InputError, in_callers_terms, on_command_line
 from hyperviz.runs import launch, summary
 from hyperviz.runs.folder import open_run
 from hyperviz.runs.plan import plan_run
-from hyperviz.runs.train import train_parts
+from hyperviz.runs.study import read_study
+from hyperviz.runs.train import train_parts, train_study
 from hyperviz.settings import Settings
 
 MODULE = "from sklearn.linear_model import LogisticRegression\nmodel = LogisticRegression(C=0.5)\n"
@@ -90,7 +91,6 @@ def test_objects_give_the_commands_numbers_and_leave_no_pickle(rows, table, tmp_
         ({"models": ["no_such_module:model"]}, "no_such_module"),
         ({"models": [LogisticRegression(), LogisticRegression(C=2)]}, "Two estimators"),
         ({"models": {"mine": "svm"}}, "Only an estimator can be named"),
-        ({"scheduler": "tcp://127.0.0.1:1"}, "cannot see this process's objects"),
         ({"sead": 1}, "Did you mean `seed`"),
     ],
 )
@@ -98,6 +98,26 @@ def test_a_mistake_stops_before_anything_is_written(settings, message, rows, tmp
     with pytest.raises(InputError, match=message):
         launch.run(from_arrays(rows), tmp_path / "run", **settings)
     assert not list(tmp_path.iterdir())
+
+
+def test_objects_are_not_sent_to_a_cluster(rows, tmp_path, monkeypatch):
+    monkeypatch.setattr(launch, "open_pool", lambda *_: pytest.fail("a pool was opened"))
+    with pytest.raises(InputError, match="cannot see this process's objects"):
+        launch.run(from_arrays(rows), tmp_path, scheduler="a cluster")
+
+
+def test_a_studys_arm_may_be_the_users_classifier(table, tmp_path, monkeypatch):
+    (tmp_path / "study_models.py").write_text(MODULE)
+    monkeypatch.chdir(tmp_path)
+    cohort = read_cohort(table)
+    with pytest.raises(InputError, match="no_such_module"):
+        train_study(
+            read_study({"arms": ["svm", "no_such_module:model"]}), cohort, cohort.roster, "s"
+        )
+    assert not (tmp_path / "s").exists()
+    study = read_study({"arms": ["edge-ridge", "study_models:model"]}, {"targets": "A"})
+    compared = train_study(study, cohort, cohort.roster, "s").comparison
+    assert set(compared.predictions["model"]) == {"edge-ridge", "study_models:model"}
 
 
 def test_a_cohort_that_was_edited_or_has_no_labels_is_refused(rows, tmp_path):
