@@ -222,17 +222,21 @@ def _recorded(name: str, recipe: Recipe) -> dict[str, Any]:
 
 def _describe_classifier(estimator: Any) -> str:
     """Return its class and a digest of its parameters, which may themselves hold data."""
-    parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
-    texts = [f"{key}={_alike_in_every_process(parameters[key])}" for key in sorted(parameters)]
-    return f"{type(estimator).__name__} {hashlib.sha256(str(texts).encode()).hexdigest()[:8]}"
+    digest = hashlib.sha256(_as_text(estimator).encode()).hexdigest()
+    return f"{type(estimator).__name__} {digest[:8]}"
 
 
-def _alike_in_every_process(value: Any) -> str:
-    text = repr(sorted(map(repr, value)) if isinstance(value, set | frozenset) else value)
-    # scikit-learn wraps and cuts a nested estimator's text, whose own parameters are listed anyway.
-    return (
-        type(value).__name__ if hasattr(value, "get_params") else re.sub(r" at 0x\w+|\s", "", text)
-    )
+def _as_text(value: Any) -> str:
+    """Unlike `repr`, it cuts nothing short and is the same in every process."""
+    if hasattr(value, "get_params") and not isinstance(value, type):
+        return type(value).__name__ + _as_text(value.get_params(deep=False))
+    if isinstance(value, dict | set | frozenset):
+        items = value.items() if isinstance(value, dict) else value
+        return f"{{{', '.join(sorted(map(_as_text, items)))}}}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_as_text, value))}]"
+    plain = value.tolist() if hasattr(value, "tolist") and not isinstance(value, type) else value
+    return re.sub(r" at 0x\w+", "", repr(plain))
 
 
 def _claim_folder(folder: Path, manifest: str, key: str) -> None:

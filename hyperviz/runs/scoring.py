@@ -318,7 +318,8 @@ def score_upload(
             return re.sub(rf"{re.escape(folder)}[/\\]\w+[/\\]", "", str(message))
 
         try:
-            source = checked_listing(pd.DataFrame([row], index=[1]), Path("upload"), "the upload")
+            table = pd.DataFrame([row], index=[1])
+            source = checked_listing(table, Path("upload"), "the upload")
             scores = score_listing(run, source, scoring_options(run, {}))
         except InputError as error:
             raise InputError(as_uploaded(str(error).splitlines()[-1].strip())) from None
