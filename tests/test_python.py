@@ -17,6 +17,7 @@ from hyperviz.data.load import load_cohort, read_cohort
 from hyperviz.errors import InputError, in_callers_terms, on_command_line
 from hyperviz.runs import launch, summary
 from hyperviz.runs.folder import open_run
+from hyperviz.runs.in_memory import with_matching_roster
 from hyperviz.runs.plan import plan_run
 from hyperviz.runs.study import read_study
 from hyperviz.runs.train import train_parts, train_study
@@ -120,10 +121,10 @@ def test_a_studys_arm_may_be_the_users_classifier(table, tmp_path, monkeypatch):
     assert set(compared.predictions["model"]) == {"edge-ridge", "study_models:model"}
 
 
-def test_a_cohort_that_was_edited_or_has_no_labels_is_refused(rows, tmp_path):
+def test_a_cohort_without_its_two_classes_is_refused(rows, tmp_path):
     cohort = from_arrays(rows)
-    cohort.table["label"] = cohort.table["label"].to_numpy()[::-1]
-    with pytest.raises(InputError, match="`label` was changed"):
+    cohort.table.loc[0, "label"] = "unsure"
+    with pytest.raises(InputError, match="a label was changed to 'unsure'"):
         launch.run(cohort, tmp_path)
     with pytest.raises(InputError, match="two classes in `diagnosis`"):
         launch.run(from_arrays([row | {"diagnosis": "patient"} for row in rows]), tmp_path)
@@ -142,6 +143,26 @@ def test_any_model_scores_files_and_objects_alike(model, trained, rows, table, t
     np.testing.assert_allclose(from_files["probability"], scores["probability"])
     for cohort in read_cohort(table), from_arrays(rows):
         pd.testing.assert_frame_equal(trained.predict(cohort, model), from_files)
+
+
+def test_a_subset_or_relabelled_cohort_is_taken_as_it_is_now(trained, rows, tmp_path):
+    whole = from_arrays([*rows[:5], rows[5] | {"timeseries": np.zeros((150, 16))}, *rows[6:]])
+    assert with_matching_roster(whole).roster.table.equals(whole.roster.table)
+    flipped = with_matching_roster(whole.relabelled(1 - whole.labels))
+    assert flipped.roster.used["label"].tolist() == flipped.table["label"].tolist()
+    subset = whole.take(np.flatnonzero(whole.sites != "A")[::-1])
+    cohort = with_matching_roster(subset)
+    np.testing.assert_array_equal(cohort.timeseries()[0], subset.timeseries()[0])
+    run, settings = plan_run(
+        Settings.parse({"out": tmp_path, "models": "edge-ridge"}), cohort, cohort.roster
+    )
+    train_parts(run, cohort, settings.targets)
+    who = ["participant_id", "site", "label"]
+    assert run.predictions[who].to_numpy().tolist() == subset.table[who].to_numpy().tolist()
+    expected = trained.predict(whole).set_index("participant_id")["probability"]
+    scores = trained.predict(subset).query("refused == ''")
+    assert len(scores) == 30
+    np.testing.assert_allclose(scores["probability"], expected[scores["participant_id"]], atol=1e-4)
 
 
 def test_a_cohort_objects_regions_are_matched_by_name(rows, tmp_path):

@@ -1,30 +1,52 @@
 """Take a cohort and estimators as Python objects, where the commands take names."""
 
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from hyperviz import models
 from hyperviz.data.cohort import Cohort
 from hyperviz.data.options import CohortOptions
-from hyperviz.data.roster import Roster
-from hyperviz.errors import InputError
+from hyperviz.errors import InputError, listing
 
 _OWN = "own:"
 
 
-def roster_of(cohort: Cohort) -> Roster:
-    """Return the roster, from which results take their labels, if it still describes the scans."""
-    roster = cohort.roster
-    used = roster.used
+def with_matching_roster(cohort: Cohort) -> Cohort:
+    """Return a subset or a relabelled copy as if it had been read so: numbered from 0, and with a
+    roster of just these scans. Results take their labels from the roster.
+    """
+    roster, scans = cohort.roster, cohort.table.index.to_numpy()
+    if not len(cohort):
+        raise InputError("The cohort has no scans. Choose some.")
+    if others := sorted(set(cohort.table["label"]) - {*cohort.classes, ""}):
+        raise InputError(
+            f"The cohort's classes are {listing(cohort.classes)}, and a label was changed to "
+            f"{others[0]!r}. Change the table that it is read from, and read it again."
+        )
+    table = cohort.table.reset_index(drop=True)
     # Labels that are all of one class are listed, and not used.
-    table = cohort.table if cohort.labelled.any() else cohort.table.drop(columns="label")
-    for column in table.columns.intersection(used.columns):
-        if table[column].to_csv(header=False) != used[column].to_csv(header=False):
-            raise InputError(
-                f"The cohort's `{column}` was changed after it was read. Change the table that "
-                "you give to `read_cohort` or `Cohort.from_arrays`, and read it again."
-            )
-    return roster
+    current = table if cohort.labelled.any() else table.drop(columns="label")
+    rows = roster.used.loc[scans].reset_index().assign(scan=table.index, **current)
+    rows = rows[roster.table.columns].astype(roster.table.dtypes)
+    if np.array_equal(scans, roster.used.index):
+        listed = roster.table.copy()
+        listed.loc[listed["left_out"] == ""] = rows.set_index(
+            listed.index[listed["left_out"] == ""]
+        )
+        return replace(cohort, _roster=replace(roster, table=listed))
+    listed = pd.concat([rows, roster.table[roster.table["left_out"] != ""]], ignore_index=True)
+    return replace(
+        cohort,
+        table=table,
+        store={name: values[scans] for name, values in cohort.store.items()},
+        withheld={name: values[scans] for name, values in cohort.withheld.items()},
+        _roster=replace(roster, table=listed),
+        _read_series=lambda positions, _: cohort.take(positions).timeseries(),
+    )
 
 
 def refuse_reading_settings(settings: Mapping[str, Any], allowed: Collection[str] = ()) -> None:

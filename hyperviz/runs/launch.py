@@ -16,7 +16,7 @@ from hyperviz.errors import InputError
 from hyperviz.progress import printer, say
 from hyperviz.runs.folder import Run
 from hyperviz.runs.handover import Objects, handing_over
-from hyperviz.runs.in_memory import name_models, refuse_reading_settings, roster_of
+from hyperviz.runs.in_memory import name_models, refuse_reading_settings, with_matching_roster
 from hyperviz.runs.kernels import Pool, open_pool, unfinished_path
 from hyperviz.runs.plan import plan_run, start_study
 from hyperviz.runs.study import StudyFolder, read_study
@@ -68,7 +68,8 @@ def run(
     reading: dict[str, Any] = {"cohort": cohort}
     if isinstance(cohort, Cohort):
         refuse_reading_settings(settings)
-        scans = cohort, roster_of(cohort)
+        cohort = with_matching_roster(cohort)
+        scans = cohort, cohort.roster
         reading = cohort.options.model_dump(include={*CohortOptions.model_fields})
         if not cohort.labelled.any():
             raise InputError(

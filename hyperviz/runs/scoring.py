@@ -33,7 +33,7 @@ from hyperviz.runs.fit_choice import (
     FitChooser,
 )
 from hyperviz.runs.folder import Run, reading
-from hyperviz.runs.in_memory import refuse_reading_settings, roster_of
+from hyperviz.runs.in_memory import refuse_reading_settings, with_matching_roster
 from hyperviz.runs.new_scans import (
     adapt_new_scans,
     chosen_model,
@@ -203,11 +203,11 @@ def score_cohort(run: Run, values: Mapping[str, Any], report: Report = silent) -
     if not isinstance(values.get("cohort"), Cohort):
         options = scoring_options(run, values)
         return score_listing(run, list_cohort(options, report), options, report, model)
-    scans = values.pop("cohort")
+    scans = with_matching_roster(values.pop("cohort"))
     refuse_reading_settings(values, _AFTER_READING)
     given = {key: value for key, value in values.items() if value is not None}
     read_with = scans.options.model_dump(include={*_AFTER_READING, "label"})
-    options, roster = scoring_options(run, read_with | given), roster_of(scans)
+    options, roster = scoring_options(run, read_with | given), scans.roster
     chooser = FitChooser(run, model)
     scans = adapt_new_scans(run, model, scans, roster, options)
     return _score(run, chooser, scans, roster, options, report)
