@@ -34,7 +34,7 @@ def check(flags: Flags) -> None:
     checkup = check_cohort(settings, printer())
     print(f"{checkup}\n", flush=True)
     if path:
-        save_table(path, checkup.roster.table, own_column="left_out")
+        save_table(path, checkup.roster.table, telltale="left_out")
     if checkup.has_classes and not checkup.faults:
         try:
             settings = resolve_settings(settings, checkup.scans)

@@ -18,8 +18,8 @@ def output_file(name: str | Path) -> Path:
     return path
 
 
-def refuse_to_replace(path: Path, columns: Iterable[str], own_column: str) -> None:
-    """Stop, unless `path` is free or holds a table like this one, with its `own_column` column.
+def refuse_to_replace(path: Path, columns: Iterable[str], telltale: str) -> None:
+    """Stop, unless `path` is free or holds a table like this one, with its `telltale` column.
 
     A receipt shows whether it was edited. A table that was moved has none, and is taken for its
     own if it lies outside any run and has no other columns.
@@ -33,15 +33,15 @@ def refuse_to_replace(path: Path, columns: Iterable[str], own_column: str) -> No
     else:
         in_run = any((folder / MANIFEST).is_file() for folder in path.resolve().parents)
         is_own = header <= set(columns) and not in_run
-    if not (is_own and own_column in header):
+    if not (is_own and telltale in header):
         raise InputError(
             f"{path} exists, and is not this command's own output, unchanged. It was left as it "
             "is: choose another --out, or delete it."
         )
 
 
-def save_table(path: Path, table: pd.DataFrame, own_column: str) -> None:
-    refuse_to_replace(path, table.columns, own_column)
+def save_table(path: Path, table: pd.DataFrame, telltale: str) -> None:
+    refuse_to_replace(path, table.columns, telltale)
     write_csv(path, table)
     write_text(_receipt(path), _digest(path))
 
