@@ -1,33 +1,52 @@
 """Score scans with a saved run. Nothing is fitted, so no scan's score depends on another."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hyperviz.data.cohort import NO_SIGNAL, Cohort
-from hyperviz.data.load import list_cohort
+from hyperviz.data.listing import ONE_SITE, Listing, checked_listing
 from hyperviz.data.options import CohortOptions
 from hyperviz.data.outliers import UNLIKE
 from hyperviz.data.risks import INSEPARABLE
 from hyperviz.data.roster import Roster
 from hyperviz.data.scan_table import ONE_SITE, ScanTable
 from hyperviz.data.selection import CHOICES
-from hyperviz.errors import listing
+from hyperviz.data.sketches import UNLIKE
+from hyperviz.data.sources import list_cohort
+from hyperviz.errors import InputError, in_callers_terms, listing
 from hyperviz.evaluation.metrics import measure
 from hyperviz.progress import Report, silent
 from hyperviz.results.person import WHAT_TO_CHECK
 from hyperviz.results.summary import caveat, interval
+from hyperviz.runs.fit_choice import (
+    IN_THE_RUN,
+    LABEL_SEEN,
+    RELATIVE,
+    RELATIVE_SEEN,
+    UNSEEN_SITE,
+    FitChooser,
+)
 from hyperviz.runs.folder import Run, reading
+from hyperviz.runs.in_memory import refuse_reading_settings, with_matching_roster
+from hyperviz.runs.new_scans import (
+    adapt_new_scans,
+    chosen_model,
+    compare_with_cohort,
+    quality_marks,
+    read_new_scans,
+    scoring_options,
+    with_covariates,
+)
+from hyperviz.runs.output import output_file, refuse_to_replace, save_table
 from hyperviz.runs.saved_models import load_model
-from hyperviz.scoring.doubts import compare_with_cohort, quality_marks
-from hyperviz.scoring.intake import read_new_scans, scoring_options
-from hyperviz.scoring.jury import IN_THE_RUN, LABEL_SEEN, RELATIVE, RELATIVE_SEEN, UNSEEN_SITE, Jury
-from hyperviz.scoring.output import output_file, refuse_to_replace, save_table
 
 COLUMNS = [
     *("participant_id", "session", "site", "model", "probability", "predicted", "inconclusive"),
@@ -35,6 +54,7 @@ COLUMNS = [
     *("fits", "lowest", "highest", "caveat"),
 ]
 _BATCH = 512
+_AFTER_READING = ("positive", "negative", "id_scope")  # settings that still act on a Cohort
 _BAD_BATCH = "most of this site's scans got no call, so trust none of its scores"
 _NO_CALL = dict.fromkeys(["probability", "lowest", "highest"], np.nan) | {
     "predicted": "",
@@ -53,6 +73,7 @@ class Scores:
     roster: Roster
     scored: pd.DataFrame
     label: str  # the column that labels were looked for in
+    model: str
 
     @property
     def caveat(self) -> str:
@@ -64,7 +85,7 @@ class Scores:
         rows = rows[~rows["left_out"].str.startswith(CHOICES)]
         why = (rows["left_out"] + ": " + rows["detail"]).str.removesuffix(": ")
         listed = rows[["scan", "participant_id", "session", "site", "label"]].assign(
-            model=self.run.settings.main_model,
+            model=self.model,
             refused=why.where(rows["left_out"] != "", ""),
             caveat=self.caveat,
         )
@@ -154,7 +175,7 @@ class Scores:
             for mark in filter(None, note.split("; "))
         )
         lines = [
-            f"Scored with {self.run.settings.main_model}: {(~scored['unlike']).sum()} of "
+            f"Scored with {self.model}: {(~scored['unlike']).sum()} of "
             f"{len(listed)} scans of {self.roster.name}",
             *(f"  {count:>5} {call}" for call, count in calls.items()),
             "Not scored:" if len(listed) > len(scored) else "",
@@ -165,7 +186,7 @@ class Scores:
             *self._about_labels(),
             self._about_the_batch(),
         ]
-        return "\n".join(filter(None, [*lines, self.caveat]))
+        return in_callers_terms("\n".join(filter(None, [*lines, self.caveat])))
 
 
 def scores_file(name: str) -> Path:
@@ -175,26 +196,58 @@ def scores_file(name: str) -> Path:
 
 
 def score_cohort(run: Run, values: Mapping[str, Any], report: Report = silent) -> Scores:
-    """Score the cohort that `values` name, which are settings as `CohortOptions` has them."""
-    options = scoring_options(run, values)
-    return score_listing(run, list_cohort(options, report), options, report)
+    """Score the `cohort` in `values`, which may be a `Cohort`, with the run's `model` there.
+
+    The other `values` are settings as `CohortOptions` has them.
+    """
+    values = dict(values)
+    model = chosen_model(run, values.pop("model", None))
+    if not isinstance(values.get("cohort"), Cohort):
+        options = scoring_options(run, values)
+        return score_listing(run, list_cohort(options, report), options, report, model)
+    scans = with_matching_roster(values.pop("cohort"))
+    refuse_reading_settings(values, _AFTER_READING)
+    given = {key: value for key, value in values.items() if value is not None}
+    read_with = scans.options.model_dump(include={*_AFTER_READING, "label"})
+    options, roster = scoring_options(run, read_with | given), scans.roster
+    chooser = FitChooser(run, model)
+    scans = adapt_new_scans(run, model, scans, roster, options)
+    return _score(run, chooser, scans, roster, options, report)
 
 
 def score_listing(
-    run: Run, source: ScanTable, options: CohortOptions, report: Report = silent
+    run: Run,
+    source: Listing,
+    options: CohortOptions,
+    report: Report = silent,
+    model: str | None = None,
 ) -> Scores:
-    jury = Jury(run)
-    scans, roster = read_new_scans(run, source, options, report)
+    chooser = FitChooser(run, chosen_model(run, model))
+    scans, roster = read_new_scans(run, chooser.model, source, options, report)
+    return _score(run, chooser, scans, roster, options, report)
+
+
+def _score(
+    run: Run,
+    chooser: FitChooser,
+    scans: Cohort,
+    roster: Roster,
+    options: CohortOptions,
+    report: Report,
+) -> Scores:
     originals, strange = compare_with_cohort(run, scans, roster.used["time_points"].to_numpy())
-    choice = jury.choose(scans.table, originals, options.id_scope)
-    votes = _votes(scans.without_labels(), choice["fits"], report).groupby("scan")
-    scored = scans.table.join(
-        votes[["probability", "threshold", "inconclusive_from", "inconclusive_to"]].mean()
-    )
-    probability = scored["probability"]
+    choice = chooser.choose(scans.table, originals, options.id_scope)
     has_fmri = scans.array("has_fmri") if "fmri" in scans.modalities else np.zeros(len(scans), bool)
     quality = quality_marks(run, roster.used, has_fmri)
-    notes = map(_note, choice["marks"], strange, quality, votes["note"].first())
+    if chooser.model == "confounds":
+        scans, lacking = with_covariates(run, scans)
+        quality = [own + more for own, more in zip(quality, lacking, strict=True)]
+    by_fit = _probabilities(scans.without_labels(), choice["fits"], report).groupby("scan")
+    scored = scans.table.join(
+        by_fit[["probability", "threshold", "inconclusive_from", "inconclusive_to"]].mean()
+    )
+    probability = scored["probability"]
+    notes = map(_note, choice["marks"], strange, quality, by_fit["note"].first())
     unlike = np.array(strange) != ""
     scored = scored.assign(
         predicted=np.where(probability > scored["threshold"], *run.classes[::-1]),
@@ -202,23 +255,23 @@ def score_listing(
         unlike=unlike,
         fold=pd.factorize(choice["fits"].map(frozenset))[0],  # scans that the same fits scored
         note=list(notes),
-        fits=votes.size(),
-        lowest=votes["probability"].min(),
-        highest=votes["probability"].max(),
+        fits=by_fit.size(),
+        lowest=by_fit["probability"].min(),
+        highest=by_fit["probability"].max(),
     )
     scored.loc[unlike, list(_NO_CALL)] = list(_NO_CALL.values())
     doubted = _mostly_unlike(scored) & ~unlike
     scored.loc[doubted, "note"] = (f"{_BAD_BATCH}; " + scored["note"]).str.removesuffix("; ")
-    return Scores(run, roster, scored, options.label)
+    return Scores(run, roster, scored, options.label, chooser.model)
 
 
 def _mostly_unlike(scored: pd.DataFrame) -> pd.Series:
     return scored.groupby("site")["unlike"].transform("mean") > 0.5
 
 
-def _votes(scans: Cohort, fits: pd.Series, report: Report) -> pd.DataFrame:
+def _probabilities(scans: Cohort, fits: pd.Series, report: Report) -> pd.DataFrame:
     """Return a row for each scan and each fit that scores it."""
-    votes, paths = [], sorted(set().union(*fits))
+    by_fit, paths = [], sorted(set().union(*fits))
     for done, path in enumerate(paths):
         report("scoring with the run's models", done, len(paths))
         model = load_model(path)
@@ -228,7 +281,7 @@ def _votes(scans: Cohort, fits: pd.Series, report: Report) -> pd.DataFrame:
             batch = scans.take(rows[start : start + _BATCH])
             with reading(path / "weights.safetensors"):
                 probability = model.calibration_.probability(model.score(batch))
-            vote = {
+            of_fit = {
                 "scan": batch.table.index,
                 "probability": probability.astype(float),
                 "threshold": model.calibration_.prevalence,
@@ -236,8 +289,8 @@ def _votes(scans: Cohort, fits: pd.Series, report: Report) -> pd.DataFrame:
                 "inconclusive_to": high,
                 "note": model.notes(batch),
             }
-            votes.append(pd.DataFrame(vote))
-    return pd.concat(votes)
+            by_fit.append(pd.DataFrame(of_fit))
+    return pd.concat(by_fit)
 
 
 def _note(chosen: list[str], strange: str, quality: list[str], of_model: str) -> str:
@@ -248,3 +301,29 @@ def _note(chosen: list[str], strange: str, quality: list[str], of_model: str) ->
         if mark and not (UNSEEN_SITE in chosen and "pooled statistics" in mark)
     ]
     return "; ".join(dict.fromkeys(filter(None, [*chosen, strange, *quality, *own])))
+
+
+def score_upload(
+    run: Run, files: Mapping[str, tuple[str, bytes]], details: Mapping[str, str]
+) -> Scores:
+    """Score (name, content) files by their cohort-table column, with the row's other `details`."""
+    # The readers take paths, so the files lie in a private folder for as long as they are read.
+    with TemporaryDirectory(prefix="hyperviz-upload-") as folder:
+        row = dict(details)
+        for column, (name, content) in files.items():
+            path = Path(folder, column, re.sub(r"[^\w.+-]|^\.", "_", name[-60:]) or "file")
+            path.parent.mkdir()
+            path.write_bytes(content)
+            row[column] = str(path)
+
+        def as_uploaded(message: object) -> str:
+            return re.sub(rf"{re.escape(folder)}[/\\]\w+[/\\]", "", str(message))
+
+        try:
+            table = pd.DataFrame([row], index=[1])
+            source = checked_listing(table, Path("upload"), "the upload")
+            scores = score_listing(run, source, scoring_options(run, {}))
+        except InputError as error:
+            raise InputError(as_uploaded(str(error).splitlines()[-1].strip())) from None
+    scores.scored["note"] = scores.scored["note"].map(as_uploaded)
+    return scores

@@ -1,0 +1,225 @@
+"""Read new scans as a run read its own, refuse those that do not fit, and flag doubtful ones."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hyperviz.data import sidecars
+from hyperviz.data.atlas import load_atlas, region_order
+from hyperviz.data.cohort import INFINITE, MEASURES, MODALITY_NAMES, STRUCTURAL, Cohort
+from hyperviz.data.duplicates import find_copies
+from hyperviz.data.images import is_image
+from hyperviz.data.layout import AsTrained, Layout
+from hyperviz.data.listing import Listing
+from hyperviz.data.load import read_cohort, refuse_empty, refuse_faults
+from hyperviz.data.options import CohortOptions, Extraction
+from hyperviz.data.roster import Roster
+from hyperviz.data.sketches import sketches_of, unlike_marks
+from hyperviz.errors import InputError, listing
+from hyperviz.models import MODELS
+from hyperviz.progress import Report
+from hyperviz.results.person import FEW_TIME_POINTS, HIGH_MOTION_MM
+from hyperviz.runs.folder import Run, reading
+from hyperviz.settings import Settings, refuse_unknown
+
+# What a run passes on. The rest describe its own files, or chose among its own scans.
+_INHERITED = {*Extraction.model_fields, "label", "min_time_points", "id_scope"}
+
+
+def scoring_options(run: Run, values: Mapping[str, Any]) -> CohortOptions:
+    """Return the run's ways of reading scans, with the user's `values` over them."""
+    refuse_unknown(values, set(CohortOptions.model_fields))
+    given = {key: value for key, value in values.items() if value is not None}
+    inherited = run.settings.model_dump(include=_INHERITED)
+    if not is_image(str(given.get("atlas", ""))):
+        inherited["atlas_image"] = run.label_image or run.settings.atlas_image or run.settings.atlas
+    options = Settings.parse(inherited | given)
+    if "atlas" in given:
+        regions, own = load_atlas(str(options.atlas)), run.regions
+        if all(regions[key].tolist() != own[key].tolist() for key in ("code", "name")):
+            raise InputError(
+                f"{options.atlas} has other regions ({listing(regions['name'], 3)}) than the run "
+                f"({listing(own['name'], 3)}). Extract the scans on the run's atlas."
+            )
+    return options
+
+
+def chosen_model(run: Run, name: str | None) -> str:
+    """Return the run's name for the model that is to score, by default its main one."""
+    if name is None:
+        return run.settings.main_model
+    if known := [model for model in (name, f"own:{name}") if model in run.settings.models]:
+        return known[0]
+    raise InputError(
+        f"The run in {run.path} has no model {name!r}. Choose from "
+        f"{listing(run.settings.models, 40)}."
+    )
+
+
+def run_measures(run: Run, model: str | None = None) -> list[str]:
+    """Return the measures that one of the run's models reads, by default its main one."""
+    measures = [name for name in MEASURES if f"{name}.shape" in run.connectivity]
+    if not measures:
+        raise InputError(f"{run.path} keeps nothing to check new scans against. Train it again.")
+    name = run.settings.recipe(chosen_model(run, model))[0]
+    return ["pearson"] if MODELS[name].needs_fmri else measures
+
+
+def run_layout(run: Run, model: str | None = None) -> Layout:
+    measures, used, told = run_measures(run, model), run.roster.used, run.settings.fisher_z
+    with reading(run.path / "connectivity.safetensors"):
+        features = tuple(json.loads(run.connectivity["feature_names"].tobytes()))
+    return Layout(
+        run.regions,
+        list(dict.fromkeys(MEASURES[name] for name in measures)),
+        [name for name in measures if name in STRUCTURAL],
+        features,
+        AsTrained(
+            tuple(filter(None, used["preprocessing"].unique())),
+            {kind: kind == INFINITE if told is None else told for kind in set(used["diagonal"])},
+            run.settings.repetition_time,
+            run.label_image,
+        ),
+    )
+
+
+def read_new_scans(
+    run: Run, model: str, source: Listing, options: CohortOptions, report: Report
+) -> tuple[Cohort, Roster]:
+    """Return scans with all the model's measures, and the run's spelling of sites and classes."""
+    refuse_faults(source)
+    scans, roster = read_cohort(source, options, report, layout=run_layout(run, model))
+    refuse_faults(source)
+    refuse_empty(roster)
+    return _in_runs_terms(run, model, scans, options), roster
+
+
+def adapt_new_scans(
+    run: Run, model: str, scans: Cohort, roster: Roster, options: CohortOptions
+) -> Cohort:
+    """Do for scans that were read without the run what `read_new_scans` does while reading."""
+    expected, measures = run_layout(run, model), run_measures(run, model)
+    if len(scans.regions) != len(run.regions):
+        raise InputError(
+            f"{roster.name} has {len(scans.regions)} regions, and the run has {len(run.regions)}. "
+            "Extract the scans on the run's atlas."
+        )
+    order = np.array(region_order(tuple(scans.regions["code"]), run.regions, roster.name))
+    modalities = [name for name in expected.modalities if name in scans.modalities]
+    lacking = [name for name in measures if name not in scans.store]
+    if not modalities or any(MEASURES[name] in modalities for name in lacking):
+        names = (MODALITY_NAMES["fmri"] if name == "pearson" else f"`{name}`" for name in lacking)
+        raise InputError(f"{model} reads {listing(names)}, which {roster.name} lacks.")
+    if "asl" in modalities and scans.feature_names != expected.features:
+        raise InputError(
+            f"{roster.name} has other region features ({listing(scans.feature_names, 3)}) than "
+            f"the run ({listing(expected.features, 3)}). Give the run's, in its order."
+        )
+    trained = list(filter(None, run.roster.used["preprocessing"].unique()))
+    for record in roster.used["preprocessing"].unique() if trained else []:
+        if differences := min((sidecars.differences(record, other) for other in trained), key=len):
+            raise InputError(
+                f"Against the run's scans, {roster.name} has {'; '.join(differences)}. Preprocess "
+                "it as they were, or train on scans like it."
+            )
+    store = {f"has_{name}": scans.array(f"has_{name}") for name in modalities}
+    store["checksum"] = scans.array("checksum")
+    by_region = [*measures, *["spearman", "present", "amplitudes"] * ("fmri" in modalities)]
+    for name in (name for name in by_region if name in scans.store):
+        values = scans.array(name)[:, order]
+        is_matrix = values.ndim == 3 and name != "region_features"
+        store[name] = np.ascontiguousarray(values[:, :, order] if is_matrix else values)
+    table = scans.table.assign(label=roster.used["label"].to_numpy())  # even if of one class
+    scans = replace(scans, table=table, store=store, regions=run.regions, withheld={})
+    return _in_runs_terms(run, model, scans, options)
+
+
+def _in_runs_terms(run: Run, model: str, scans: Cohort, options: CohortOptions) -> Cohort:
+    store = dict(scans.store)
+    for measure in run_measures(run, model):
+        if measure not in store:
+            blank = np.zeros((len(scans), *run.connectivity[f"{measure}.shape"]), np.float32)
+            store |= {measure: blank, f"has_{MEASURES[measure]}": np.zeros(len(scans), bool)}
+            if measure == "pearson":
+                store |= {"spearman": blank, "present": blank[:, 0] > 0, "amplitudes": blank[:, 0]}
+    sites = {site.casefold(): site for site in run.roster.used["site"]}
+    classes = _run_classes(run, set(scans.table["label"].str.casefold()) - {""}, options)
+    table = scans.table.assign(
+        site=[sites.get(site.casefold(), site) for site in scans.table["site"]],
+        label=[classes.get(label.casefold(), "") for label in scans.table["label"]],
+    )
+    return replace(scans, table=table, store=store, classes=run.classes)
+
+
+def with_covariates(run: Run, scans: Cohort) -> tuple[Cohort, list[list[str]]]:
+    """Return the scans as `confounds` must read them, and marks for the covariates each lacks."""
+    trained = run.roster.used[["age", "sex", "mean_fd"]].replace("", np.nan)
+    sexes = {sex.casefold(): sex for sex in trained["sex"].dropna()}
+    table = scans.table.assign(sex=[sexes.get(sex.casefold(), "") for sex in scans.table["sex"]])
+    needed = trained.columns[trained.nunique() > 1]
+    missing = table[needed].replace("", np.nan).isna()
+    if len(needed) and missing.all(axis=None):
+        spelling = f" The run's `sex` is {listing(sexes.values())}." * ("sex" in needed)
+        raise InputError(
+            f"confounds reads {listing(f'`{name}`' for name in needed)}, and these scans have "
+            f"none. Add them to the cohort's table.{spelling}"
+        )
+    marks = [
+        [f"`{name}` unknown: the training mean used" for name in needed[row]]
+        for row in missing.to_numpy()
+    ]
+    return replace(scans, table=table), marks
+
+
+def _run_classes(run: Run, labels: set[str], options: CohortOptions) -> dict[str, str]:
+    """Return the run's class for each spelling: its own, and those that the user pairs with it."""
+    own = {name.casefold(): name for name in run.classes}
+    if not options.positive:
+        return own
+    positive, others = options.positive.casefold(), labels - {options.positive.casefold()}
+    negative = options.negative or (others.pop() if positive in labels and len(others) == 1 else "")
+    paired = {negative.casefold(): run.classes[0], positive: run.classes[1]}
+    return {label: name for label, name in paired.items() if label} | own
+
+
+def compare_with_cohort(
+    run: Run, scans: Cohort, lengths: np.ndarray
+) -> tuple[list[set[int]], list[str]]:
+    """Return, for each scan, the run's scans that it is a copy of, and its mark if it is unlike."""
+    originals: list[set[int]] = [set() for _ in range(len(scans))]
+    with reading(run.path / "connectivity.safetensors"):
+        for measure, (rows, sketches) in sketches_of(scans).items():
+            known, numbers, (within,) = (
+                run.connectivity[f"{measure}.{name}"]
+                for name in ("sketches", "scans", "copy_distance")
+            )
+            known_lengths = run.roster.used["time_points"][numbers].to_numpy()
+            for row, original in find_copies(
+                sketches.astype("f4"), lengths[rows], known.astype("f4"), known_lengths, within
+            ):
+                originals[rows[row]].add(int(numbers[original]))
+        return originals, unlike_marks(scans, run.connectivity)
+
+
+def quality_marks(run: Run, records: pd.DataFrame, has_fmri: np.ndarray) -> list[list[str]]:
+    """Return what should stand beside the score of each of a roster's used scans."""
+    trained = run.roster.used
+    on_series = (trained["time_points"] > 0).any()
+    most_motion = min(HIGH_MOTION_MM, run.settings.max_fd or np.inf)
+    everyone = []
+    for scan, fmri in zip(records.itertuples(), has_fmri, strict=True):
+        marks = {
+            f"high head motion ({scan.mean_fd:.2f} mm)": scan.mean_fd >= most_motion,
+            f"short scan ({scan.time_points} time points)": 0 < scan.time_points < FEW_TIME_POINTS,
+            "a ready matrix, where training had series": fmri
+            and on_series
+            and not scan.time_points,
+        }
+        flags = [listing(flag.split(", "), 4) for flag in scan.flags.split("; ") if flag]
+        faults = [scan.detail] if scan.detail else []
+        everyone.append([*flags, *faults, *(mark for mark, applies in marks.items() if applies)])
+    return everyone

@@ -1,0 +1,103 @@
+"""What each notebook was asked to do."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hyperviz.data.cohort import Cohort
+from hyperviz.data.load import load_cohort
+from hyperviz.data.options import CohortOptions
+from hyperviz.data.roster import Roster
+from hyperviz.errors import InputError
+from hyperviz.progress import printer
+from hyperviz.recipes import HkgfRecipe
+from hyperviz.runs.folder import MANIFEST, Run
+from hyperviz.runs.handover import received
+from hyperviz.runs.in_memory import register_all
+from hyperviz.runs.parameters import Namespace, parameter_values
+from hyperviz.runs.scoring import scores_file
+from hyperviz.runs.study import Kind, Study, read_study
+from hyperviz.settings import RECIPE_KEYS, Settings
+
+
+def notebook_settings(namespace: Namespace, needs: str = "") -> Settings:
+    """Return the validated settings of the notebook whose `globals()` these are."""
+    known = {*Settings.model_fields, *RECIPE_KEYS, "target_site"} - {"changes", "targets", "jobs"}
+    values = parameter_values(namespace, known, needs)
+    if (site := values.pop("target_site", None)) is not None:
+        values["targets"] = [site]
+    register_all(received().estimators)
+    return Settings.parse(values)
+
+
+def notebook_cohort(settings: Settings) -> tuple[Cohort, Roster]:
+    """Read the cohort that the settings name, unless `hv.run` was given one in memory."""
+    return received().scans or load_cohort(settings, printer())
+
+
+def notebook_run(namespace: Namespace) -> Run:
+    """Open the run that a notebook's `out` names. Without one, train the simulated cohort."""
+    return _run_or_demo(parameter_values(namespace, {"out"}, "out")["out"])
+
+
+def _run_or_demo(folder: Any) -> Run:
+    settings = Settings.parse({"out": folder})
+    if folder is None and not (
+        Path(settings.out, MANIFEST).exists() and Run(settings.out).finished_parts
+    ):
+        from hyperviz.runs.launch import launch  # late, because papermill is slow to import
+
+        return launch(settings)
+    return Run(settings.out)
+
+
+def notebook_scoring(
+    namespace: Namespace, needs: str = "run cohort out"
+) -> tuple[Run, dict[str, Any], Path]:
+    """Return the run that `run` names, what to score and with which `model`, and the `out` file."""
+    values = parameter_values(
+        namespace, {*CohortOptions.model_fields, "run", "out", "model"}, needs
+    )
+    folder, out = values.pop("run"), values.pop("out")
+    Settings.parse({key: values[key] for key in values if key != "model"})  # before any training
+    file = scores_file(str(out))
+    return _run_or_demo(folder), values, file
+
+
+def pretraining_recipe(settings: Settings) -> HkgfRecipe:
+    """Return the recipe to pretrain for, once sure that the result can be saved."""
+    from hyperviz.models.pretrained import unused_path  # late, because it needs torch
+
+    unused_path(settings.out)
+    recipe = settings.recipe(settings.models[0])[1] if len(settings.models) == 1 else None
+    if not isinstance(recipe, HkgfRecipe):
+        raise InputError("Pretraining is for one HKGF model. Set `models` to hkgf-gcn or hkgf-gat.")
+    return recipe
+
+
+class StudyRequest(NamedTuple):
+    study: Study
+    out: str
+    only: list[str]
+    worker: tuple[int, int]
+
+
+def notebook_study(namespace: Namespace, kind: Kind) -> StudyRequest:
+    """Return what the notebook whose `globals()` these are was asked to do."""
+    settings = {*Settings.model_fields, *RECIPE_KEYS} - {"changes", "models", "jobs"}
+    values = parameter_values(
+        namespace, settings | {"study", "only", "worker"}, "study cohort out only worker"
+    )
+    content, out, only, worker = (
+        values.pop(key, None) for key in ("study", "out", "only", "worker")
+    )
+    share = re.fullmatch(r"([1-9]\d*)/([1-9]\d*)", str(worker or "1/1"))
+    if not share or int(share[1]) > int(share[2]):
+        raise InputError(f"`worker` should read like 2/4, the second of four (got {worker!r}).")
+    study = read_study(content if isinstance(content, Mapping) else str(content), values)
+    if study.kind != kind:
+        raise InputError(f"This study's kind is {study.kind}. Run it with {study.kind}.ipynb.")
+    names = only if isinstance(only, list) else [only] * (only is not None)
+    folder = Settings.parse({"out": out or f"runs/{kind}"}).out
+    return StudyRequest(study, folder, list(map(str, names)), (int(share[1]) - 1, int(share[2])))
