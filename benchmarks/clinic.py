@@ -28,7 +28,7 @@ KNOWN = 10
 
 
 def describe_run(run: Run) -> None:
-    rows = run.predictions().join(run.roster.used["mean_fd"], on="scan")
+    rows = run.predictions.join(run.roster.used["mean_fd"], on="scan")
     rows["truth"], rows["odds"] = rows["label"] == run.classes[1], logit(rows["probability"])
     rows["tenth"] = pd.qcut(rows["mean_fd"], 10, labels=False)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from cohorts import write_cohort
 from commands import time_command, time_run
 
-from hyperviz.resources import NOTEBOOKS
+from hyperviz.runs.resources import NOTEBOOKS
 
 HERE = Path(__file__).parent
 ABIDE = Path(os.environ.get("HYPERVIZ_DATA", "unset"), "ABIDE_pcp")

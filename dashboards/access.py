@@ -4,7 +4,7 @@ from typing import Any
 
 import panel as pn
 
-from hyperviz.server import is_loopback
+from hyperviz.cli.server import is_loopback
 
 # A proxy on this machine makes every visitor look local, and gives itself away by these.
 _FORWARDED = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-Ip")

@@ -13,13 +13,13 @@ from panes import html, stretch
 from hyperviz.data.scan_table import ONE_SITE
 from hyperviz.errors import InputError
 from hyperviz.runs.folder import Run
-from hyperviz.scoring.intake import run_schema
+from hyperviz.runs.new_scans import run_schema
 from hyperviz.views.cards import notice
 from hyperviz.views.scores import new_person
 from hyperviz.views.style import CONFIG
 
 if TYPE_CHECKING:
-    from hyperviz.scoring.scores import Scores
+    from hyperviz.runs.scoring import Scores
 
 MOST_MB = 14  # as base64, a larger file would close the page's connection in silence
 _OTHER_SITE = "another site"
@@ -56,7 +56,7 @@ class FileField(ReactiveHTML):
 
 
 def _score(run: Run, files: dict[str, list[str]], details: dict[str, str]) -> "Scores":
-    from hyperviz.scoring.upload import score_upload  # its models import torch
+    from hyperviz.runs.scoring import score_upload  # its models import torch
 
     if not files:
         raise InputError("Choose a file first.")

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from hyperviz.features.tangent import SiteTangent
     from hyperviz.models.h2msda import H2MSDA
     from hyperviz.models.hkgf import HKGF
+    from hyperviz.runs.folder import open_run
+    from hyperviz.runs.launch import run
 
 __version__ = "0.2.0"
 __all__ = [
@@ -28,7 +30,9 @@ __all__ = [
     "InputError",
     "SiteTangent",
     "find_communities",
+    "open_run",
     "read_cohort",
+    "run",
 ]
 # Each is imported when first used, so that `hyperviz --help` loads no library.
 _HOMES = {
@@ -39,6 +43,8 @@ _HOMES = {
     "SiteTangent": "features.tangent",
     "H2MSDA": "models.h2msda",
     "HKGF": "models.hkgf",
+    "run": "runs.launch",
+    "open_run": "runs.folder",
 }
 _PACKAGES = ("nn", "views")
 

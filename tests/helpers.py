@@ -7,7 +7,7 @@ import pandas as pd
 
 from hyperviz.data.load import load_cohort
 from hyperviz.data.simulate import simulate_fmri
-from hyperviz.runs.plan import settle, start_run
+from hyperviz.runs.plan import resolve_settings, start_run
 from hyperviz.runs.train import train_part
 from hyperviz.settings import Settings
 
@@ -34,7 +34,7 @@ def train(cohort, out, **settings):
     """Do in this process what train_site.ipynb does, and return the run."""
     settings = Settings.parse({"cohort": str(cohort), "out": str(out), **settings})
     scans, roster = load_cohort(settings)
-    settings = settle(settings, scans)
+    settings = resolve_settings(settings, scans)
     run = start_run(settings, scans, roster)
     for part in settings.targets:
         train_part(run, scans, part)

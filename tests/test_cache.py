@@ -45,10 +45,10 @@ def test_sites_and_repeats_share_each_scans_logarithms(kept, tmp_path, monkeypat
         harmonize, "_spectral", lambda m, f: decomposed.append(len(m)) or spectral(m, f)
     )
     settings = {"demo_scans": 200, "models": "tangent-ridge", "repeats": 2}
-    shared = train("demo", tmp_path / "shared", **settings).predictions()
+    shared = train("demo", tmp_path / "shared", **settings).predictions
     assert sum(decomposed) < 2.5 * 200
     monkeypatch.delenv(cache.VARIABLE)
-    pd.testing.assert_frame_equal(shared, train("demo", tmp_path / "own", **settings).predictions())
+    pd.testing.assert_frame_equal(shared, train("demo", tmp_path / "own", **settings).predictions)
 
 
 def test_a_damaged_entry_is_made_again_and_the_oldest_give_way(kept, monkeypatch):

@@ -76,7 +76,7 @@ def test_faulty_scans_are_left_out_or_flagged_by_name(table):
 
 def test_codes_are_never_guessed_to_be_the_positive_class(table):
     edit(table, diagnosis=["1", "2"] * 20)
-    with pytest.raises(InputError, match="--positive"):
+    with pytest.raises(InputError, match="with `positive`"):
         load(table)
     assert load(table, positive=1)[0].classes == ("2", "1")
 

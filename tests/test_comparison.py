@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from hyperviz.evaluation.paired import holm, paired_tests
 from hyperviz.evaluation.subgroups import by_subgroup
-from hyperviz.pages.tables import latex_table, markdown_table
+from hyperviz.views.tables import latex_table, markdown_table
 
 PEOPLE, GROUPS = 160, 4
 

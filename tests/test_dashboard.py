@@ -12,8 +12,8 @@ from helpers import HOSTILE_ID, HOSTILE_SITE, ROOT, command, train
 from playwright.sync_api import expect
 
 from hyperviz.cli import main
-from hyperviz.runs.finish import finish_run
 from hyperviz.runs.folder import Run
+from hyperviz.runs.summary import summarize_run
 
 TABS = {
     "Overview": "auc",
@@ -69,7 +69,7 @@ def test_clicking_a_point_selects_the_person_in_this_browser_only(browser, url, 
         open_tab(page, "Person", "probability")
         expect(page.locator("h2")).to_have_text(person)
         held_out = (
-            Run(own_run[0]).predictions().query("model == 'h2msda'").set_index("participant_id")
+            Run(own_run[0]).predictions.query("model == 'h2msda'").set_index("participant_id")
         )
         expect(page.locator(".lead", has_text="probability")).to_contain_text(
             f"{held_out['probability'][person]:.0%}"
@@ -119,7 +119,7 @@ def test_downloads_carry_the_caveat_and_the_page_names_nobody_else(browser, url,
 
 def test_a_multimodal_run_shows_its_own_views(browser, tmp_path):
     settings = {"models": "hkgf-gat", "demo_scans": 60, "sites": "Sim-A", "calibration_folds": 2}
-    finish_run(train("demo-multimodal", tmp_path, epochs=1, **settings))
+    summarize_run(train("demo-multimodal", tmp_path, epochs=1, **settings))
     with serve(tmp_path) as url, visit(browser, url) as page:
         tabs = [
             "Overview",

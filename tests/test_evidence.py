@@ -136,7 +136,7 @@ def test_a_clinic_with_known_controls_gets_predictions_for_the_rest(tmp_path):
     run = train(write_cohort(tmp_path, 60, 30, edit), tmp_path / "run", models="h2msda")
     people = run.roster.used
     assert people["known_label"].sum() > 5
-    assert sorted(run.predictions()["scan"]) == people.index[people["label"] == ""].tolist()
+    assert sorted(run.predictions["scan"]) == people.index[people["label"] == ""].tolist()
     (tmp_path / "cohort.csv").write_text((tmp_path / "cohort.csv").read_text().replace("Yes", "?!"))
     with pytest.raises(InputError, match="`known_label` should be yes, no or empty"):
         load(tmp_path / "cohort.csv")
@@ -178,4 +178,4 @@ def test_only_parts_with_someone_to_score_are_run(protocol, scored, parts, tmp_p
     table = write_cohort(tmp_path, 40, 12, edit)
     run = train(table, tmp_path / "run", models="h2msda", protocol=protocol)
     assert run.parts == run.finished_parts == parts
-    assert sorted(run.predictions()["scan"]) == list(scored)
+    assert sorted(run.predictions["scan"]) == list(scored)

@@ -10,7 +10,7 @@ from helpers import load, train
 
 from hyperviz.data.atlas import load_atlas
 from hyperviz.errors import InputError
-from hyperviz.scoring.scores import score_cohort
+from hyperviz.runs.scoring import score_cohort
 
 CODES, VOLUMES = np.array([3, 7, 8, 20, 21, 40]), 120
 LABELS = np.broadcast_to(np.repeat(CODES, 2)[:, None, None], (12, 4, 4))
@@ -155,7 +155,7 @@ def test_a_run_reads_new_images_with_its_own_atlas_and_timing(atlas, tmp_path, m
     run = train(cohort, tmp_path / "run", models="edge-ridge", **settings)
     save(atlas, LABELS[::-1])  # another parcellation, with the same name and codes
     scored = score_cohort(run, {"cohort": cohort}).scored
-    np.testing.assert_allclose(scored["probability"], run.predictions()["probability"], atol=1e-4)
+    np.testing.assert_allclose(scored["probability"], run.predictions["probability"], atol=1e-4)
     with pytest.raises(InputError, match="lie elsewhere than the run's"):
         score_cohort(run, {"cohort": cohort, "atlas": atlas})
     save_bold(tmp_path / "0.nii", signal(0), seconds=1)

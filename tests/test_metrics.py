@@ -8,7 +8,7 @@ from sklearn import metrics
 
 from hyperviz.evaluation.metrics import METRICS, Calls, measure, weighted_metrics
 from hyperviz.models.calibration import Calibration
-from hyperviz.results.person import predictive_values
+from hyperviz.views.person_results import predictive_values
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -29,7 +29,7 @@ def test_each_notebook_runs_with_its_defaults(tmp_path):
         done = papermill(name, tmp_path)
         assert done.returncode == 0, done.stderr[-2000:]
     assert "Simulated data" in (tmp_path / "runs" / "demo" / "report.html").read_text()
-    assert Run(tmp_path / "runs" / "demo").predictions()["scan"].nunique() == 240
+    assert Run(tmp_path / "runs" / "demo").predictions["scan"].nunique() == 240
 
 
 def test_a_multimodal_study_starts_from_a_pretrained_encoder(tmp_path):
@@ -39,7 +39,7 @@ def test_a_multimodal_study_starts_from_a_pretrained_encoder(tmp_path):
     done = papermill("multimodal", tmp_path, "-y", small)
     assert done.returncode == 0, done.stderr[-2000:]
     assert "Balanced accuracy" in (tmp_path / "multimodal.ipynb").read_text()
-    assert set(Run(tmp_path / "runs" / "multimodal").metrics()["model"]) == {
+    assert set(Run(tmp_path / "runs" / "multimodal").metrics["model"]) == {
         "hkgf-gcn",
         "edge-ridge",
     }
@@ -52,7 +52,7 @@ def test_a_reworded_and_rearranged_notebook_trains_what_it_says(tmp_path):
     moved = 'models = "confounds"\ndemo_scans = 40\ntarget_site = "Sim-B"'
     notebook.cells.insert(2, nbformat.v4.new_code_cell(moved))
     NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
-    predictions = Run(tmp_path / "runs" / "demo").predictions()
+    predictions = Run(tmp_path / "runs" / "demo").predictions
     assert predictions.value_counts(["model", "site"]).to_dict() == {("confounds", "Sim-B"): 10}
 
 
@@ -72,7 +72,7 @@ def test_sites_trained_one_by_one_share_a_run(tmp_path):
             "tangent-ridge",
         )
         assert done.returncode == 0, done.stderr[-2000:]
-    assert set(Run(tmp_path / "run").predictions()["site"]) == {"Sim-A", "Sim-C"}
+    assert set(Run(tmp_path / "run").predictions["site"]) == {"Sim-A", "Sim-C"}
 
 
 @pytest.mark.parametrize(

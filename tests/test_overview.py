@@ -4,7 +4,7 @@ from browsing import chromium, free_port, server, visit
 from helpers import command, train
 from playwright.sync_api import expect
 
-from hyperviz.runs.finish import finish_run
+from hyperviz.runs.summary import summarize_run
 
 HEADINGS = {
     "All metrics": "Calibration error",
@@ -16,7 +16,7 @@ HEADINGS = {
 
 def test_each_table_of_many_models_fits_the_screen(tmp_path):
     models = "edge-ridge,svm,combat,coral,confounds,random-forest,xgboost"
-    finish_run(train("demo", tmp_path, demo_scans=60, models=models, trees=5))
+    summarize_run(train("demo", tmp_path, demo_scans=60, models=models, trees=5))
     port = free_port()
     line = command("hyperviz", "serve", tmp_path, "--no-browser", "--port", port)
     with server(line, port) as url, chromium() as browser, visit(browser, url) as page:

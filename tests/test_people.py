@@ -5,8 +5,8 @@ import pytest
 from helpers import Brains, load, train, write_rows
 
 from hyperviz.errors import InputError
-from hyperviz.scoring.jury import IN_THE_RUN, RELATIVE, UNSEEN_SITE
-from hyperviz.scoring.scores import score_cohort
+from hyperviz.runs.fit_choice import IN_THE_RUN, RELATIVE, UNSEEN_SITE
+from hyperviz.runs.scoring import score_cohort
 
 SITES = {"A": (10, 10), "B": (10, 10), "C": (10, 10)}
 
@@ -85,8 +85,8 @@ def test_twins_share_a_fold_and_a_new_relative_gets_that_folds_model(tmp_path):
         twin = {"Family ID": family, "diagnosis": label}
         rows += [twin | {"timeseries": brains.scan(genes, person=0.15)} for _ in range(2)]
     run = train(write_rows(tmp_path, rows), tmp_path / "run", models="tangent-ridge")
-    assert (run.predictions()["fold"].to_numpy().reshape(40, 2).std(axis=1) == 0).all()
-    overall = run.metrics().iloc[0]
+    assert (run.predictions["fold"].to_numpy().reshape(40, 2).std(axis=1) == 0).all()
+    overall = run.metrics.iloc[0]
     assert overall["people"] == 80
     assert overall["auc"] < 0.65
     sibling = {"family_id": "39.0", "timeseries": brains.scan(genes, person=0.15)}

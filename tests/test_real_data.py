@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from helpers import load, train, write_rows
 
-from hyperviz.scoring.scores import score_cohort
+from hyperviz.runs.scoring import score_cohort
 
 PAPER = {"sites": "NYU,UM,USM,UCLA", "max_fd": 0.2}
 
@@ -43,12 +43,12 @@ def test_abide_by_name_reads_nilearns_cache_and_gives_the_papers_table(
 def test_another_atlas_trains(real_data, tmp_path):
     run = train(real_data / "ABIDE_pcp" / "cpac" / "filt_global", tmp_path, epochs=2)
     assert len(run.regions) == 200
-    assert run.predictions()["probability"].between(0, 1).sum() == 20 * len(run.settings.models)
+    assert run.predictions["probability"].between(0, 1).sum() == 20 * len(run.settings.models)
 
 
 def test_the_papers_cohort_scores_as_documented_and_not_like_a_leak(real_data, tmp_path):
     run = train(real_data / "ABIDE_pcp", tmp_path, models="h2msda,tangent-ridge", **PAPER)
-    overall = run.metrics().query("scope == 'overall'").set_index("model")
+    overall = run.metrics.query("scope == 'overall'").set_index("model")
     assert overall["auc"]["tangent-ridge"] == pytest.approx(0.718, abs=0.01)
     assert overall["auc"]["h2msda"] > 0.718
     assert (overall["accuracy"] < 0.75).all()

@@ -11,8 +11,8 @@ from ipywidgets import VBox
 from hyperviz import views
 from hyperviz.errors import InputError
 from hyperviz.features.communities import find_communities
-from hyperviz.runs.finish import finish_run
 from hyperviz.runs.folder import Run
+from hyperviz.runs.summary import summarize_run
 from hyperviz.views import connections
 from hyperviz.views.catalog import VIEWS
 from hyperviz.views.embeddings import geodesic, regions_disk
@@ -26,7 +26,7 @@ def mixed(tmp_path_factory):
     """Both papers' models in one run, on a cohort in which some people lack a modality."""
     settings = {"models": "h2msda,hkgf-gcn", "demo_scans": 80, "calibration_folds": 2, "epochs": 1}
     run = train("demo-multimodal", tmp_path_factory.mktemp("mixed"), **settings)
-    finish_run(run)
+    summarize_run(run)
     return Results(run)
 
 
@@ -43,7 +43,7 @@ def test_a_geodesic_is_as_long_as_the_distance_between_its_ends():
 
 def test_every_person_is_shown_from_a_fit_that_did_not_train_on_them(mixed):
     for scan in mixed.people.index:
-        insides = mixed.fit_for("h2msda", scan).insides
+        insides = mixed.fit_for("h2msda", scan).embeddings
         assert scan in insides["held_out"]
         assert scan not in insides["training"]
 
@@ -128,7 +128,7 @@ def test_motion_that_separates_the_classes_is_shown_as_the_confound_it_is(tmp_pa
         table["mean_fd"] += table["diagnosis"] == "patient"
 
     run = train(write_cohort(tmp_path, 40, 6, edit), tmp_path / "run", models="confounds")
-    assert run.metrics()["auc"].min() == 1
+    assert run.metrics["auc"].min() == 1
 
 
 def test_connections_that_differ_are_drawn_and_listed(mixed, tmp_path):

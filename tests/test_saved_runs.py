@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from helpers import load
 
-from hyperviz.pages.documents import write_report
-from hyperviz.results.results import Results
 from hyperviz.runs.saved_models import load_model
 from hyperviz.runs.scoring import score_cohort
+from hyperviz.views import write_report
+from hyperviz.views.results import Results
 
 SAVED = Path(__file__).with_name("saved_runs")
 
@@ -18,7 +18,7 @@ SAVED = Path(__file__).with_name("saved_runs")
 @pytest.mark.parametrize("name", ["format-1"])
 def test_a_saved_run_opens_and_its_models_give_its_predictions(name, tmp_path):
     results = Results(shutil.copytree(SAVED / name / "run", tmp_path / "run"))
-    assert "Inside hkgf-gcn" in write_report(results).read_text()
+    assert "Inside hkgf-gcn" in write_report(results.run).read_text()
     scans = load(SAVED / name / "simulated" / "cohort.csv")[0]
     for model_name, rows in results.run.predictions.groupby("model"):
         model = load_model(results.fit_for(model_name, rows["scan"].iloc[0]).path)

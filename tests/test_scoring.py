@@ -16,12 +16,12 @@ from hyperviz.data.formats import read_array
 from hyperviz.data.layouts.sidecars import differences
 from hyperviz.data.simulate import simulate_multimodal
 from hyperviz.errors import InputError
-from hyperviz.pages.documents import person_page
-from hyperviz.pages.exhibits import Exhibits
-from hyperviz.results.results import Results
 from hyperviz.runs.fit_choice import IN_THE_RUN, LABEL_SEEN, UNSEEN_SITE
 from hyperviz.runs.folder import Run
 from hyperviz.runs.scoring import score_cohort, score_upload
+from hyperviz.views.person import person_page, probability
+from hyperviz.views.results import Results
+from hyperviz.views.selection import Selection
 
 KNOWN, NEW = 10, 70  # rows of the cohort: at Sim-A, and at Sim-D, which the run never saw
 
@@ -79,7 +79,7 @@ def test_a_new_person_at_a_known_site_gets_that_sites_model(score):
 
 def test_a_training_scan_is_known_by_its_recording_or_its_id(score, run, table, tmp_path):
     held_out = run.predictions.set_index("scan")["probability"][KNOWN]
-    shortened = saved(tmp_path, 100 * read_grid(table.parent / f"{KNOWN}.tsv").values[3:])
+    shortened = saved(tmp_path, 100 * read_array(table.parent / f"{KNOWN}.tsv").values[3:])
     renamed = score([KNOWN], participant_id="someone", timeseries=shortened, site="Sim-B").iloc[0]
     assert (renamed["fits"], renamed["note"]) == (1, IN_THE_RUN)
     assert score([KNOWN], participant_id="someone")["probability"][0] == round(held_out, 4)
@@ -131,11 +131,11 @@ def test_noise_within_a_cohort_gets_no_call_either(tmp_path):
     run = train(write_rows(tmp_path, rows), tmp_path / "run", models="h2msda", targets="A")
     assert run.predictions["inconclusive"][:3].all()
     assert not run.predictions["inconclusive"][3:].all()
-    noise, real = (Exhibits.first(Results(run)).select(scan=scan) for scan in (0, 5))
+    noise, real = (Selection.first(Results(run)).select(scan=scan) for scan in (0, 5))
     assert noise.person.headline() == "No score: this scan is unlike the training scans"
-    assert noise.probability().figure is None
+    assert probability(noise).figure is None
     assert "%" not in person_page(noise, 0.5).split("<body>")[1]
-    assert real.probability().figure
+    assert probability(real).figure
 
 
 @pytest.mark.parametrize(

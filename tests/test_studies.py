@@ -13,7 +13,7 @@ from hyperviz.errors import InputError
 from hyperviz.runs.folder import Run
 from hyperviz.runs.study import CHOSEN, StudyFolder, read_study
 from hyperviz.runs.train import train_study
-from hyperviz.studies.report import write_study
+from hyperviz.views import write_study
 
 ODD_ARM = "=<i>50%</i>/.."
 FILE = f"""

@@ -11,8 +11,9 @@ from hyperviz.data import risks
 from hyperviz.evaluation.protocols import TOO_FEW
 from hyperviz.features.missing import evenly_missing
 from hyperviz.models import build_model
-from hyperviz.results.summary import describe_model, verdict
 from hyperviz.settings import Settings
+from hyperviz.views import verdict
+from hyperviz.views.verdicts import describe_model
 
 LINEAR = "tangent-ridge,edge-ridge,confounds"
 
@@ -22,7 +23,7 @@ def trained(folder, rows, models=LINEAR, **settings):
 
 
 def aucs(run):
-    return run.metrics().query("scope == 'overall'").set_index("model")["auc"]
+    return run.metrics.query("scope == 'overall'").set_index("model")["auc"]
 
 
 def warnings(run, model=None):
@@ -42,12 +43,12 @@ def test_a_model_that_reads_the_scanner_is_no_finding(tmp_path):
     for number, row in enumerate(rows):
         row["site"] += str(number % 2)
     run = trained(tmp_path, rows, "edge-ridge,tangent-ridge")
-    assert run.metrics()["accuracy"][0] > 0.7
+    assert run.metrics["accuracy"][0] > 0.7
     said = str(verdict(run))
     assert "That is no finding" in said
     assert "Site alone predicts the label" in said
     assert "Was a site called nearly all one class? Yes" in said
-    assert run.predictions()["inconclusive"].all()
+    assert run.predictions["inconclusive"].all()
 
 
 def test_sites_of_one_class_each_give_no_auc(tmp_path):
@@ -82,7 +83,7 @@ def test_a_label_is_never_its_own_covariate(label, tmp_path):
 
 def test_scores_from_a_model_of_few_people_are_marked(tmp_path):
     run = trained(tmp_path, Brains().people({"A": (30, 30), "B": (3, 3)}), "tangent-ridge")
-    marked = run.predictions()["note"].str.contains(TOO_FEW)
+    marked = run.predictions["note"].str.contains(TOO_FEW)
     assert marked.tolist() == [True] * 60 + [False] * 6
     assert (
         "60 people were scored" in warnings(run)["Did a model have too few people to learn from?"]

@@ -59,14 +59,14 @@ def run(flags: Flags) -> None:
 
 
 def study(flags: Flags) -> None:
-    from hyperviz.pages.comparison import performance
-    from hyperviz.results.verdict import about_the_cohort
     from hyperviz.runs.launch import launch_study
+    from hyperviz.views.performance import all_metrics
+    from hyperviz.views.verdicts import about_the_cohort
 
     file, only = flags.pop("file"), flags.pop("only", [])
     scheduler = flags.pop("scheduler", None)
     folder = launch_study(file, _settings_from(flags), only, scheduler)
-    shown = performance(folder.comparison)
+    shown = all_metrics(folder.comparison)
     if shown.table is not None:
         print(
             "\n"
@@ -80,7 +80,7 @@ def study(flags: Flags) -> None:
 
 
 def tables(flags: Flags) -> None:
-    from hyperviz.studies.report import update_page
+    from hyperviz.views.study import update_page
 
     print(f"Rewrote {update_page(flags['page'], flags['studies'])} tables in {flags['page']}.")
 
@@ -123,8 +123,8 @@ def _train(values: dict[str, Any], scheduler: str | None = None) -> Path:
 
     settings = Settings.parse(values)
 
-    from hyperviz.results.summary import performance_table, verdict
     from hyperviz.runs.launch import launch
+    from hyperviz.views import performance_table, verdict
 
     run = launch(settings, scheduler)
     table = performance_table(run.metrics)
@@ -138,7 +138,7 @@ def _train(values: dict[str, Any], scheduler: str | None = None) -> Path:
 
 def _settings_from(flags: Flags) -> dict[str, Any]:
     """Merge the file, the --set flags and the other flags; the later wins."""
-    from hyperviz.data.text import read_yaml
+    from hyperviz.data.formats.text import read_yaml
 
     values = read_yaml(flags.pop("config")) if "config" in flags else {}
     for assignment in flags.pop("set", []):

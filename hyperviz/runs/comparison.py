@@ -23,7 +23,7 @@ class Comparison:
     @classmethod
     def of(cls, run: Run) -> Self:
         """Compare one run's models with its main model."""
-        return cls(run, run.predictions(), run.settings.main_model)
+        return cls(run, run.predictions, run.settings.main_model)
 
     @cached_property
     def metrics(self) -> pd.DataFrame:

@@ -43,7 +43,6 @@ def with_matching_roster(cohort: Cohort) -> Cohort:
         cohort,
         table=table,
         store={name: values[scans] for name, values in cohort.store.items()},
-        withheld={name: values[scans] for name, values in cohort.withheld.items()},
         _roster=replace(roster, table=listed),
         _read_series=lambda positions, _: cohort.take(positions).timeseries(),
     )

@@ -8,21 +8,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hyperviz.data import sidecars
 from hyperviz.data.atlas import load_atlas, region_order
-from hyperviz.data.cohort import INFINITE, MEASURES, MODALITY_NAMES, STRUCTURAL, Cohort
+from hyperviz.data.cohort import INFINITE, MODALITY_NAMES, Cohort
 from hyperviz.data.duplicates import find_copies
-from hyperviz.data.images import is_image
-from hyperviz.data.layout import AsTrained, Layout
-from hyperviz.data.listing import Listing
-from hyperviz.data.load import read_cohort, refuse_empty, refuse_faults
+from hyperviz.data.formats.nifti import is_image
+from hyperviz.data.layouts import sidecars
+from hyperviz.data.load import assemble_cohort, refuse_empty, refuse_faults
 from hyperviz.data.options import CohortOptions, Extraction
+from hyperviz.data.outliers import sketches_of, unlike_marks
 from hyperviz.data.roster import Roster
-from hyperviz.data.sketches import sketches_of, unlike_marks
+from hyperviz.data.scan_table import ScanTable
+from hyperviz.data.schema import AsTrained, Schema
 from hyperviz.errors import InputError, listing
-from hyperviz.models import MODELS
+from hyperviz.evaluation.wording import FEW_TIME_POINTS, HIGH_MOTION_MM
+from hyperviz.features.scans import MEASURES, STRUCTURAL
+from hyperviz.models import entry
 from hyperviz.progress import Report
-from hyperviz.results.person import FEW_TIME_POINTS, HIGH_MOTION_MM
 from hyperviz.runs.folder import Run, reading
 from hyperviz.settings import Settings, refuse_unknown
 
@@ -66,14 +67,14 @@ def run_measures(run: Run, model: str | None = None) -> list[str]:
     if not measures:
         raise InputError(f"{run.path} keeps nothing to check new scans against. Train it again.")
     name = run.settings.recipe(chosen_model(run, model))[0]
-    return ["pearson"] if MODELS[name].needs_fmri else measures
+    return ["pearson"] if entry(name).needs_fmri else measures
 
 
-def run_layout(run: Run, model: str | None = None) -> Layout:
+def run_schema(run: Run, model: str | None = None) -> Schema:
     measures, used, told = run_measures(run, model), run.roster.used, run.settings.fisher_z
     with reading(run.path / "connectivity.safetensors"):
         features = tuple(json.loads(run.connectivity["feature_names"].tobytes()))
-    return Layout(
+    return Schema(
         run.regions,
         list(dict.fromkeys(MEASURES[name] for name in measures)),
         [name for name in measures if name in STRUCTURAL],
@@ -88,11 +89,11 @@ def run_layout(run: Run, model: str | None = None) -> Layout:
 
 
 def read_new_scans(
-    run: Run, model: str, source: Listing, options: CohortOptions, report: Report
+    run: Run, model: str, source: ScanTable, options: CohortOptions, report: Report
 ) -> tuple[Cohort, Roster]:
     """Return scans with all the model's measures, and the run's spelling of sites and classes."""
     refuse_faults(source)
-    scans, roster = read_cohort(source, options, report, layout=run_layout(run, model))
+    scans, roster = assemble_cohort(source, options, report, schema=run_schema(run, model))
     refuse_faults(source)
     refuse_empty(roster)
     return _in_runs_terms(run, model, scans, options), roster
@@ -102,7 +103,7 @@ def adapt_new_scans(
     run: Run, model: str, scans: Cohort, roster: Roster, options: CohortOptions
 ) -> Cohort:
     """Do for scans that were read without the run what `read_new_scans` does while reading."""
-    expected, measures = run_layout(run, model), run_measures(run, model)
+    expected, measures = run_schema(run, model), run_measures(run, model)
     if len(scans.regions) != len(run.regions):
         raise InputError(
             f"{roster.name} has {len(scans.regions)} regions, and the run has {len(run.regions)}. "
@@ -134,7 +135,7 @@ def adapt_new_scans(
         is_matrix = values.ndim == 3 and name != "region_features"
         store[name] = np.ascontiguousarray(values[:, :, order] if is_matrix else values)
     table = scans.table.assign(label=roster.used["label"].to_numpy())  # even if of one class
-    scans = replace(scans, table=table, store=store, regions=run.regions, withheld={})
+    scans = replace(scans, table=table, store=store, regions=run.regions)
     return _in_runs_terms(run, model, scans, options)
 
 

@@ -10,8 +10,8 @@ from hyperviz.data.load import load_cohort
 from hyperviz.data.options import CohortOptions
 from hyperviz.data.roster import Roster
 from hyperviz.errors import InputError
+from hyperviz.models.recipes import HkgfRecipe
 from hyperviz.progress import printer
-from hyperviz.recipes import HkgfRecipe
 from hyperviz.runs.folder import MANIFEST, Run
 from hyperviz.runs.handover import received
 from hyperviz.runs.in_memory import register_all
@@ -67,7 +67,7 @@ def notebook_scoring(
 
 def pretraining_recipe(settings: Settings) -> HkgfRecipe:
     """Return the recipe to pretrain for, once sure that the result can be saved."""
-    from hyperviz.models.pretrained import unused_path  # late, because it needs torch
+    from hyperviz.models.encoder_file import unused_path  # late, because it needs torch
 
     unused_path(settings.out)
     recipe = settings.recipe(settings.models[0])[1] if len(settings.models) == 1 else None

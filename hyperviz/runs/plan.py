@@ -19,7 +19,7 @@ from hyperviz.errors import InputError, listing
 from hyperviz.evaluation.protocols import POOLED_PARTS, parts_of, splits
 from hyperviz.files import atomic, write_arrays, write_csv, write_json
 from hyperviz.models import UNALIGNED, build_model, entry
-from hyperviz.recipes import Recipe
+from hyperviz.models.recipes import Recipe
 from hyperviz.runs.folder import FORMAT, LABEL_IMAGE, MANIFEST, Run, locked, read_json
 from hyperviz.runs.reference import summarize_cohort
 from hyperviz.runs.study import STUDY, Study, StudyFolder, Values

@@ -12,20 +12,17 @@ import numpy as np
 import pandas as pd
 
 from hyperviz.data.cohort import NO_SIGNAL, Cohort
-from hyperviz.data.listing import ONE_SITE, Listing, checked_listing
+from hyperviz.data.load import list_cohort
 from hyperviz.data.options import CohortOptions
 from hyperviz.data.outliers import UNLIKE
 from hyperviz.data.risks import INSEPARABLE
 from hyperviz.data.roster import Roster
-from hyperviz.data.scan_table import ONE_SITE, ScanTable
+from hyperviz.data.scan_table import ONE_SITE, ScanTable, checked_scan_table
 from hyperviz.data.selection import CHOICES
-from hyperviz.data.sketches import UNLIKE
-from hyperviz.data.sources import list_cohort
 from hyperviz.errors import InputError, in_callers_terms, listing
 from hyperviz.evaluation.metrics import measure
+from hyperviz.evaluation.wording import WHAT_TO_CHECK, caveat, interval
 from hyperviz.progress import Report, silent
-from hyperviz.results.person import WHAT_TO_CHECK
-from hyperviz.results.summary import caveat, interval
 from hyperviz.runs.fit_choice import (
     IN_THE_RUN,
     LABEL_SEEN,
@@ -217,7 +214,7 @@ def score_cohort(run: Run, values: Mapping[str, Any], report: Report = silent) -
 
 def score_listing(
     run: Run,
-    source: Listing,
+    source: ScanTable,
     options: CohortOptions,
     report: Report = silent,
     model: str | None = None,
@@ -321,7 +318,7 @@ def score_upload(
 
         try:
             table = pd.DataFrame([row], index=[1])
-            source = checked_listing(table, Path("upload"), "the upload")
+            source = checked_scan_table(table, Path("upload"), "the upload")
             scores = score_listing(run, source, scoring_options(run, {}))
         except InputError as error:
             raise InputError(as_uploaded(str(error).splitlines()[-1].strip())) from None

@@ -10,12 +10,12 @@ from typing import Any, Literal
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
-from hyperviz.data.text import read_yaml
+from hyperviz.data.formats.text import read_yaml
 from hyperviz.errors import InputError, listing
 from hyperviz.evaluation.metrics import OVERALL, measure
 from hyperviz.fields import Names, Text
 from hyperviz.files import safe_name
-from hyperviz.results.comparison import Comparison
+from hyperviz.runs.comparison import Comparison
 from hyperviz.runs.folder import MANIFEST, Run, read_json, reading
 from hyperviz.settings import Settings, refuse_unknown
 
@@ -134,10 +134,10 @@ def _arm(name: str, shared: Values, own: Values) -> Settings:
     settings = Settings.parse(shared | changes | {"models": [own.get("model", name)]})
     model, recipe = settings.recipe(settings.models[0])
     # A setting that the model ignores would be reported as an ablation without effect.
-    if foreign := [key for key in changes if key not in type(recipe).model_fields]:
+    if foreign := [key for key in changes if key not in vars(recipe)]:
         raise InputError(
             f"The arm {name!r} sets `{foreign[0]}`, which is no setting of {model}. Move it to "
-            f"`settings`, or choose from {listing(type(recipe).model_fields, 40)}."
+            f"`settings`, or choose from {listing(vars(recipe), 40)}."
         )
     return settings
 

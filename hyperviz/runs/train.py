@@ -12,8 +12,8 @@ from threadpoolctl import threadpool_limits
 
 from hyperviz import cache
 from hyperviz.data.cohort import Cohort
+from hyperviz.data.outliers import unlike_flag
 from hyperviz.data.roster import Roster
-from hyperviz.data.sketches import unlike_flag
 from hyperviz.evaluation.protocols import ENOUGH_PER_CLASS, TOO_FEW, Split, splits, trained_on
 from hyperviz.files import atomic, lock, make_folder, write_arrays, write_csv
 from hyperviz.models import build_model

@@ -68,7 +68,7 @@ class Attention:
 
 
 def learned_attention(results: Results, model: str) -> Attention:
-    communities, fits = results.communities(), (fit.insides for fit in results.fits(model))
+    communities, fits = results.communities(), (fit.embeddings for fit in results.fits(model))
     matched = [communities.in_this_order(fit["attention"], fit["communities"]) for fit in fits]
     return Attention(np.stack(matched), communities.names)
 

@@ -94,7 +94,7 @@ class Space:
 def fit_space(results: Results, model: str, scan: int, stage: str | None = None) -> Space:
     """Return the final space, or an earlier stage's, of the fit that held this scan out."""
     disk = f"stage.{stage}.disk" if stage else "disk"
-    arrays = results.fit_for(model, scan).insides
+    arrays = results.fit_for(model, scan).embeddings
     scans = np.concatenate([arrays["training"], arrays["held_out"]])
     people = results.people.loc[scans, ["site", "label", "age", "sex"]].assign(
         title=results.titles,
@@ -117,7 +117,7 @@ def rim_shares(results: Results) -> pd.DataFrame:
     layers = ["regions", "communities", "after the community layer", "whole brain"]
     shares = {
         model: np.concatenate(
-            [fit.insides["rim_share"] for fit in results.fits(model, repeats=1)]
+            [fit.embeddings["rim_share"] for fit in results.fits(model, repeats=1)]
         ).mean(axis=0)
         for model in results.models_storing("rim_share")
     }

@@ -102,7 +102,7 @@ def calibration(selection: Selection) -> Card:
     if results.metrics.empty:
         return Card(None)
     figure = calibration_figure(
-        results.run.predictions(), results.classes[1], results.settings.main_model
+        results.run.predictions, results.classes[1], results.settings.main_model
     )
     return selection.card(
         figure,

@@ -57,7 +57,7 @@ def performance_table(
 
     >>> performance_table(run, site="NYU")
     """
-    metrics = run.metrics() if isinstance(run, Run) else run
+    metrics = run.metrics if isinstance(run, Run) else run
     rows = metrics[metrics["scope"] == OVERALL] if site is None else site_rows(metrics, site)
     return _metric_table(rows, detailed)
 

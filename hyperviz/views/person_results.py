@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from hyperviz.data.anatomy import readable
-from hyperviz.data.cohort import MODALITIES, MODALITY_NAMES, NO_SIGNAL, SAME_RECORDING
+from hyperviz.data.cohort import MODALITY_NAMES, NO_SIGNAL, SAME_RECORDING
 from hyperviz.data.outliers import UNLIKE
 from hyperviz.evaluation.wording import FEW_TIME_POINTS, HIGH_MOTION_MM, WHAT_TO_CHECK, interval
+from hyperviz.features.scans import MODALITIES
 from hyperviz.models import entry
 from hyperviz.views.performance import site_rows
 from hyperviz.views.results import Results
@@ -87,7 +88,7 @@ class Person:
 
     @cached_property
     def _arrays(self) -> dict[str, np.ndarray]:
-        return self.results.fit_for(self.model, self.scan).insides
+        return self.results.fit_for(self.model, self.scan).embeddings
 
     @cached_property
     def _position(self) -> int:

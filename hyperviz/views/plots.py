@@ -17,7 +17,7 @@ from hyperviz.errors import InputError, listing
 from hyperviz.features.communities import Communities, find_communities
 from hyperviz.runs.comparison import Comparison
 from hyperviz.runs.folder import Run
-from hyperviz.studies.folder import StudyFolder
+from hyperviz.runs.study import StudyFolder
 from hyperviz.views import (
     alignment,
     attention,

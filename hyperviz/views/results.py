@@ -99,9 +99,9 @@ class Results:
             )
         self.people = self.run.roster.used
         self.sites = sorted(set(self.people["site"]))
-        self.metrics = self.run.metrics()
+        self.metrics = self.run.metrics
         self.caveat = caveat(self.run.simulated)
-        self._predictions = {part: self.run.predictions(part) for part in self.parts}
+        self._predictions = {part: self.run.predictions_of(part) for part in self.parts}
         self._check_whole()
         self.communities = cache(self._communities)
         self.verdict = cache(partial(verdict, self.run))
@@ -164,7 +164,7 @@ class Results:
         """Whether a model's fits store an array, such as `communities` or `coupling`."""
         return (
             model in self.settings.hyperbolic_models
-            and name in self.fit_for(model, self.first_scan(self.parts[0])).insides
+            and name in self.fit_for(model, self.first_scan(self.parts[0])).embeddings
         )
 
     def models_storing(self, name: str) -> list[str]:
@@ -172,7 +172,7 @@ class Results:
 
     def _communities(self) -> CommunityMap:
         """Communities depend on the training scans alone, so a run's models share them."""
-        fits = (fit.insides for fit in self.fits(self.models_storing("communities")[0]))
+        fits = (fit.embeddings for fit in self.fits(self.models_storing("communities")[0]))
         return CommunityMap.of(
             self.run.regions, [Communities(fit["gradients"], fit["communities"]) for fit in fits]
         )
@@ -190,7 +190,9 @@ class Results:
         return self.run.regions["name"].map(readable)
 
     def _held_out_mean(self, model: str, name: str) -> np.ndarray:
-        arrays = [fit.insides[name] for fit in self.fits(model, repeats=1) if name in fit.insides]
+        arrays = [
+            fit.embeddings[name] for fit in self.fits(model, repeats=1) if name in fit.embeddings
+        ]
         return np.sum([part.sum(axis=0, dtype="f4") for part in arrays], axis=0) / sum(
             map(len, arrays)
         )

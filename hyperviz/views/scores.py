@@ -13,7 +13,7 @@ from hyperviz.views.style import stamped
 from hyperviz.views.verdicts import verdict
 
 if TYPE_CHECKING:
-    from hyperviz.scoring.scores import Scores
+    from hyperviz.runs.scoring import Scores
 
 _SHOWN = ["participant_id", "site", "probability", "predicted", "inconclusive", "note", "refused"]
 

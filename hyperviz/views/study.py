@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from hyperviz.data.text import read_text
+from hyperviz.data.formats.text import read_text
 from hyperviz.errors import InputError, listing
 from hyperviz.evaluation.metrics import OVERALL
 from hyperviz.files import write_csv, write_text
-from hyperviz.studies.folder import CHOSEN, StudyFolder
+from hyperviz.runs.study import CHOSEN, StudyFolder
 from hyperviz.views import performance
 from hyperviz.views.cards import Card, figure_card
 from hyperviz.views.documents import render

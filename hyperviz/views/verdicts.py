@@ -12,7 +12,8 @@ from hyperviz.data.roster import Note
 from hyperviz.errors import listing
 from hyperviz.evaluation.metrics import OVERALL
 from hyperviz.evaluation.protocols import ENOUGH_PER_CLASS, trained_on
-from hyperviz.models import entry, UNALIGNED
+from hyperviz.features.scans import MIN_SITE_SCANS
+from hyperviz.models import UNALIGNED, entry
 from hyperviz.runs.comparison import Comparison
 from hyperviz.runs.folder import Run, read_arrays
 
@@ -52,7 +53,7 @@ def verdict(run: Run, model: str | None = None) -> Verdict:
 
     >>> print(verdict(run))
     """
-    model, metrics, everyone = model or run.settings.main_model, run.metrics(), run.predictions()
+    model, metrics, everyone = model or run.settings.main_model, run.metrics, run.predictions
     overall = metrics[metrics["scope"] == OVERALL].set_index("model").dropna(subset="auc")
     own = everyone[everyone["model"] == model]
     tested = risks.of_labels(run.roster.used, run.classes[1])
