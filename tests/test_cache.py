@@ -10,7 +10,7 @@ from helpers import load, train, write_cohort
 from hyperviz import cache
 from hyperviz.cores import on_all_cores
 from hyperviz.data import store
-from hyperviz.features import harmonize
+from hyperviz.features import tangent
 
 
 @pytest.fixture
@@ -40,9 +40,9 @@ def test_forked_readers_give_what_one_process_does(monkeypatch):
 
 
 def test_sites_and_repeats_share_each_scans_logarithms(kept, tmp_path, monkeypatch):
-    decomposed, spectral = [], harmonize._spectral
+    decomposed, spectral = [], tangent._spectral
     monkeypatch.setattr(
-        harmonize, "_spectral", lambda m, f: decomposed.append(len(m)) or spectral(m, f)
+        tangent, "_spectral", lambda m, f: decomposed.append(len(m)) or spectral(m, f)
     )
     settings = {"demo_scans": 200, "models": "tangent-ridge", "repeats": 2}
     shared = train("demo", tmp_path / "shared", **settings).predictions
