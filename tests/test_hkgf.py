@@ -148,6 +148,7 @@ def scores(cohort, **changes):
 @pytest.mark.parametrize(
     "change",
     [
+        {},  # the control: a second training gives the same scores to the last digit
         *({"backbone": name} for name in ("gcn", "gat", "hgcn", "hkgat")),
         {"coupling": False},
         {"head": "mlp"},
@@ -172,7 +173,7 @@ def test_each_ablation_takes_effect_and_still_learns(change, multimodal):
         scores(plain, epochs=8, learning_rate=3e-3, **c) for c in (change, {})
     )
     assert roc_auc_score(plain.labels[split.held_out.table.index], changed) > 0.9
-    assert not np.array_equal(changed, usual[0])
+    assert np.array_equal(changed, usual[0]) == (not change)
 
 
 @pytest.mark.parametrize("kept", [["dti"], ["asl"], ["fmri", "asl"], ["fmri", "dti", "asl"]])

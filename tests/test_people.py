@@ -28,7 +28,7 @@ def counts(table, **settings):
 @pytest.mark.parametrize("shuffled", [False, True])
 def test_ids_that_restart_at_each_site_stop_until_their_scope_is_given(shuffled, tmp_path):
     table = write_rows(tmp_path, numbered_per_site(shuffled))
-    with pytest.raises(InputError, match=r"IDs repeat across the sites A, B, C.*id_scope=site"):
+    with pytest.raises(InputError, match=r"IDs repeat across the sites A, B, C.*id_scope=.site"):
         load(table)
     assert counts(table, id_scope="site") == [60, 60]
     assert counts(table, id_scope="cohort") == counts(table, sites="A") == [20, 20]
