@@ -1,1 +1,0 @@
-"""A study: several runs on the same people and folds, compared in tables."""
