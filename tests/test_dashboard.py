@@ -3,6 +3,8 @@
 import os
 import re
 import shutil
+import subprocess
+import sys
 
 import nbformat
 import pandas as pd
@@ -145,6 +147,23 @@ def test_the_report_draws_offline(browser, own_run):
     with visit(browser, (own_run[0] / "report.html").as_uri()) as page:
         expect(page.locator(".js-plotly-plot")).to_have_count(8)
         expect(page.locator(".xtick", has_text="<b>São</b>")).to_be_visible()
+
+
+def test_a_kill_during_a_finalizer_stops_the_server(own_run):
+    script = """
+import signal, sys, weakref
+from bokeh.server.server import Server
+from hyperviz.cli import main
+
+def kill():
+    weakref.finalize(set(), signal.raise_signal, signal.SIGTERM)
+
+start = Server.start
+Server.start = lambda self: (start(self), self.io_loop.add_callback(kill))
+main(sys.argv[1:])
+"""
+    line = [sys.executable, "-c", script, "serve", own_run[0], "--no-browser"]
+    subprocess.run([*line, f"--port={free_port()}"], check=True, timeout=90)
 
 
 def test_plain_panel_serve_guards_the_data_and_explains_a_broken_run(browser, own_run, tmp_path):

@@ -4,6 +4,7 @@ import errno
 import ipaddress
 import os
 import secrets
+import signal
 import socket
 import threading
 import webbrowser
@@ -37,6 +38,21 @@ def _first_visit(address: str, port: int, url: str | None) -> None:
             connection.getresponse().read()
     if url:
         webbrowser.open(url)
+
+
+def _stop_on_signals(loop: Any) -> None:
+    """Stop the loop at a kill or a closed terminal, as Panel does at Ctrl-C.
+
+    Raising KeyboardInterrupt is not enough: Python swallows it in a finalizer or weakref callback.
+    """
+
+    def stop(number: int, _: object) -> None:
+        signal.signal(number, signal.default_int_handler)  # a second one interrupts a busy loop
+        loop.asyncio_loop.call_soon_threadsafe(loop.stop)
+
+    for number in signal.valid_signals():
+        if signal.getsignal(number) is signal.default_int_handler:
+            signal.signal(number, stop)
 
 
 def serve(run: Path, address: str, ports: Iterable[int], host_names: list[str], show: bool) -> None:
@@ -87,6 +103,7 @@ def serve(run: Path, address: str, ports: Iterable[int], host_names: list[str], 
                     "--port."
                 ) from error
         else:
+            _stop_on_signals(server.io_loop)
             url = f"http://{host if local else names[0]}:{port}/"
             print(f"The dashboard is at {url} (Ctrl-C stops it)", flush=True)
             server.start()
