@@ -12,6 +12,7 @@ from scipy.spatial.distance import pdist
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 
+from hyperviz.data.flags import sentences
 from hyperviz.errors import InputError
 from hyperviz.evaluation.protocols import splits
 from hyperviz.features.amplitude import slow_amplitudes
@@ -154,7 +155,7 @@ def test_sites_that_are_each_of_one_class_teach_nothing(cohort):
     confounded = cohort.relabelled(np.isin(cohort.sites, ["Sim-A", "Sim-B"]).astype(int))
     model, split = fit(confounded, "Sim-A")
     assert not model.score(split.held_out).any()
-    assert "learned nothing" in model.notes(split.held_out)[0]
+    assert "learned nothing" in sentences(model.marks(split.held_out)[0])
 
 
 def test_a_stray_labelled_scan_does_not_move_an_unseen_site(cohort):

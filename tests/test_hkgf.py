@@ -12,6 +12,7 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 from torch_geometric.nn import DenseGATConv, DenseGCNConv
 
+from hyperviz.data.flags import sentences
 from hyperviz.data.load import load_cohort
 from hyperviz.errors import InputError
 from hyperviz.evaluation.discriminative import discriminative_connections
@@ -192,7 +193,7 @@ def test_a_person_missing_a_modality_is_scored_and_marked(multimodal):
     lacking = multimodal.take(~multimodal.array("has_dti"))
     assert len(lacking)
     assert np.isfinite(model.score(lacking)).all()
-    assert all("no DTI" in note for note in model.notes(lacking))
+    assert all("no DTI" in sentences(marks) for marks in model.marks(lacking))
 
 
 def test_with_one_stratum_the_test_is_students():
@@ -236,7 +237,7 @@ def test_pretraining_learns_without_collapse_and_starts_the_model(encoder):
         trained.first.weight.detach(),
         atol=1e-6,
     )
-    assert "pretrained on this scan" in model.notes(split.held_out)[0]
+    assert "pretrained on this scan" in sentences(model.marks(split.held_out)[0])
 
 
 def test_an_unsuitable_encoder_is_refused(encoder, multimodal, tmp_path):

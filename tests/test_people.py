@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from helpers import Brains, load, train, write_rows
 
+from hyperviz.data.flags import WORDING, Flag
 from hyperviz.errors import InputError
-from hyperviz.runs.fit_choice import IN_THE_RUN, RELATIVE, UNSEEN_SITE
 from hyperviz.runs.scoring import score_cohort
 
 SITES = {"A": (10, 10), "B": (10, 10), "C": (10, 10)}
@@ -72,7 +72,7 @@ def test_scoring_follows_the_runs_rule_for_ids(tmp_path):
         for site, scan in zip("BD", (brains.scan(), brains.scan()), strict=True)
     ]
     scored = score_cohort(run, {"cohort": write_rows(tmp_path, again, "new")}).scored
-    assert scored["note"].tolist() == [IN_THE_RUN, UNSEEN_SITE]
+    assert scored["note"].tolist() == [WORDING[Flag.IN_THE_RUN], WORDING[Flag.UNSEEN_SITE]]
     assert scored["fits"].tolist() == [1, 3]
     with pytest.raises(InputError, match="Add a `site` column"):
         score_cohort(run, {"cohort": write_rows(tmp_path, [again[0] | {"site": ""}], "new")})
@@ -91,7 +91,7 @@ def test_twins_share_a_fold_and_a_new_relative_gets_that_folds_model(tmp_path):
     assert overall["auc"] < 0.65
     sibling = {"family_id": "39.0", "timeseries": brains.scan(genes, person=0.15)}
     scored = score_cohort(run, {"cohort": write_rows(tmp_path, [sibling], "new")}).scored
-    assert scored[["fits", "note"]].iloc[0].tolist() == [1, RELATIVE]
+    assert scored[["fits", "note"]].iloc[0].tolist() == [1, WORDING[Flag.RELATIVE]]
 
 
 @pytest.mark.parametrize(

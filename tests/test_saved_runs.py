@@ -4,9 +4,12 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import load
 
+from hyperviz.data.flags import WORDING, Flag
+from hyperviz.runs import format_1
 from hyperviz.runs.saved_models import load_model
 from hyperviz.runs.scoring import score_cohort
 from hyperviz.views import write_report
@@ -29,3 +32,19 @@ def test_a_saved_run_opens_and_its_models_give_its_predictions(name, tmp_path):
     again = score_cohort(results.run, {"cohort": SAVED / name / "simulated" / "cohort.csv"}).scored
     held_out = results.scored(results.settings.main_model)["probability"]
     np.testing.assert_allclose(again["probability"][held_out.index], held_out, atol=1e-4)
+
+
+def test_format_1_gets_its_codes_from_its_own_sentences(monkeypatch):
+    for flag in Flag:
+        monkeypatch.setitem(WORDING, flag, "reworded")
+    said = {
+        "": "",
+        "no ASL features in 3; no fMRI": "no_features no_fmri",
+        "no signal in a; b; no DTI; no ASL": "no_signal other no_dti no_asl",
+        "same recording as no fMRI": "same_recording",
+    }
+    table = pd.DataFrame({"flags": list(said), "note": list(said), "time_points": 0, "person": 0})
+    roster = format_1.roster(table, [], None)
+    assert roster["flag_codes"].tolist() == list(said.values())
+    assert roster["diagonal"].tolist() == ["blank", "", "blank", "blank"]
+    assert format_1.predictions(table)["note_codes"].tolist() == list(said.values())

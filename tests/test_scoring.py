@@ -12,11 +12,11 @@ from helpers import ROOT, Brains, command, train, write_cohort, write_rows
 from playwright.sync_api import expect
 
 from hyperviz.cli import main
+from hyperviz.data.flags import WORDING, Flag
 from hyperviz.data.formats import read_array
 from hyperviz.data.layouts.sidecars import differences
 from hyperviz.data.simulate import simulate_multimodal
 from hyperviz.errors import InputError
-from hyperviz.runs.fit_choice import IN_THE_RUN, LABEL_SEEN, UNSEEN_SITE
 from hyperviz.runs.folder import Run
 from hyperviz.runs.scoring import score_cohort, score_upload
 from hyperviz.views.person import person_page, probability
@@ -60,14 +60,14 @@ def saved(folder, values):
 def test_the_runs_own_scans_get_their_held_out_scores(run, table):
     scores = score_cohort(run, {"cohort": str(table), "sites": "Sim-A,Sim-B,Sim-C"}).table()
     np.testing.assert_allclose(scores["probability"], run.predictions["probability"], atol=1e-4)
-    assert scores["note"].str.contains(IN_THE_RUN).all()
+    assert scores["note"].str.contains(WORDING[Flag.IN_THE_RUN]).all()
     assert not scores["note"].str.contains("unlike").any()
 
 
 def test_a_score_does_not_depend_on_the_batch_and_an_unseen_site_is_marked(score):
     alone, together = score([NEW]).iloc[0], score(range(60, 80)).iloc[NEW - 60]
     assert alone["probability"] == pytest.approx(together["probability"], abs=1e-4)
-    assert alone["note"] == together["note"] == UNSEEN_SITE
+    assert alone["note"] == together["note"] == WORDING[Flag.UNSEEN_SITE]
     assert alone["fits"] == 3
     assert alone["lowest"] < alone["probability"] < alone["highest"]
 
@@ -81,17 +81,17 @@ def test_a_training_scan_is_known_by_its_recording_or_its_id(score, run, table, 
     held_out = run.predictions.set_index("scan")["probability"][KNOWN]
     shortened = saved(tmp_path, 100 * read_array(table.parent / f"{KNOWN}.tsv").values[3:])
     renamed = score([KNOWN], participant_id="someone", timeseries=shortened, site="Sim-B").iloc[0]
-    assert (renamed["fits"], renamed["note"]) == (1, IN_THE_RUN)
+    assert (renamed["fits"], renamed["note"]) == (1, WORDING[Flag.IN_THE_RUN])
     assert score([KNOWN], participant_id="someone")["probability"][0] == round(held_out, 4)
     rescanned = score([NEW], participant_id="SIM-0011", age="", sex="").iloc[0]
     assert rescanned["fits"] == 1
-    assert IN_THE_RUN in rescanned["note"]
+    assert WORDING[Flag.IN_THE_RUN] in rescanned["note"]
 
 
 def test_a_person_whom_every_model_saw_is_marked_and_not_counted(score, run, table, tmp_path):
     partial = Run(shutil.copytree(run.path, tmp_path / "partial"))
     shutil.rmtree(partial.part_path("Sim-A"))
-    assert score([KNOWN], partial)["note"][0] == LABEL_SEEN
+    assert score([KNOWN], partial)["note"][0] == WORDING[Flag.LABEL_SEEN]
     assert score_cohort(partial, {"cohort": str(table), "sites": "Sim-A"}).performance() is None
 
 
@@ -239,7 +239,7 @@ def test_a_fusion_run_scores_someone_with_one_modality(tmp_path):
         pd.DataFrame([row]).to_csv(tmp_path / "new.csv", index=False)
         scored = score_cohort(run, {"cohort": str(tmp_path / "new.csv")}).scored.iloc[0]
         assert scored["probability"] == pytest.approx(held_out["probability"][scan], abs=1e-4)
-        assert scored["note"] == f"{IN_THE_RUN}; {lacking}"
+        assert scored["note"] == f"{WORDING[Flag.IN_THE_RUN]}; {lacking}"
     files = {
         column: source.read(file).values
         for column, file in source.table.loc[0, "timeseries":].items()

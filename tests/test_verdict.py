@@ -8,7 +8,7 @@ from scipy.stats import mannwhitneyu
 from sklearn.metrics import roc_auc_score
 
 from hyperviz.data import risks
-from hyperviz.evaluation.protocols import TOO_FEW
+from hyperviz.data.flags import WORDING, Flag, has_flag
 from hyperviz.features.missing import evenly_missing
 from hyperviz.models import build_model
 from hyperviz.settings import Settings
@@ -83,7 +83,8 @@ def test_a_label_is_never_its_own_covariate(label, tmp_path):
 
 def test_scores_from_a_model_of_few_people_are_marked(tmp_path):
     run = trained(tmp_path, Brains().people({"A": (30, 30), "B": (3, 3)}), "tangent-ridge")
-    marked = run.predictions["note"].str.contains(TOO_FEW)
+    marked = run.predictions["note"].str.contains("learned from under 10 people of one class")
+    assert marked.equals(has_flag(run.predictions["note_codes"], Flag.TOO_FEW))
     assert marked.tolist() == [True] * 60 + [False] * 6
     assert (
         "60 people were scored" in warnings(run)["Did a model have too few people to learn from?"]
@@ -97,7 +98,7 @@ def roster(seed, people=120):
         "label": rng.choice(["a", "b"], people),
         "site": rng.choice(["A", "B", "C"], people),
         "sex": rng.choice(["male", "female"], people),
-        "flags": rng.choice(["", "no DTI", "no signal in Insula_L"], people),
+        "flag_codes": rng.choice(["", "no_dti", "no_signal"], people),
         "family": range(people),
     }
     return pd.DataFrame(columns).assign(age=rng.random(people), mean_fd=rng.random(people))
@@ -119,7 +120,7 @@ def test_age_is_found_however_it_is_linked_to_the_label(link):
 
 
 def test_at_one_site_a_shift_is_found_by_mann_and_whitneys_test():
-    people = roster(0).assign(site="all", sex="", flags="", mean_fd=np.nan)
+    people = roster(0).assign(site="all", sex="", flag_codes="", mean_fd=np.nan)
     people["age"] += 0.3 * (people["label"] == "a")
     ages = [people["age"][people["label"] == label] for label in "ab"]
     expected = mannwhitneyu(*ages, use_continuity=False).pvalue
@@ -130,14 +131,41 @@ def test_at_one_site_a_shift_is_found_by_mann_and_whitneys_test():
     ("column", "value", "name"),
     [
         ("sex", "female", "sex"),
-        ("flags", "no DTI", "lacking DTI"),
-        ("flags", "no ASL features in Insula_L", "lacking regions"),
+        ("flag_codes", "no_dti", "lacking DTI"),
+        ("flag_codes", "no_features", "lacking regions"),
     ],
 )
 def test_each_risk_is_found_by_name(column, value, name):
-    people = roster(0).assign(flags="", sex="male")
+    people = roster(0).assign(flag_codes="", sex="male")
     people.loc[people["label"] == "a", column] = value
     assert [risk.name for risk in risks.of_labels(people, "a") if risk.found] == [name]
+
+
+def test_rewording_the_flags_changes_no_risk(tmp_path, monkeypatch):
+    brains, rows = Brains(regions=12), []
+    for number in range(48):
+        fibres, series = np.abs(brains.bend(100)), brains.scan()
+        if number % 4 == 1:
+            series[:, 3] = 0
+        row = {"participant_id": f"p{number}", "diagnosis": ("control", "patient")[number % 2]}
+        rows.append(
+            row | {"timeseries": series, "sc": "" if number % 4 == 3 else fibres + fibres.T}
+        )
+    rows[2]["timeseries"] = rows[0]["timeseries"]
+    table = write_rows(tmp_path, rows)
+    monkeypatch.setenv("HYPERVIZ_CACHE", str(tmp_path / "cache"))
+
+    def findings(used):
+        return [str(line) for line in (*risks.of_labels(used, "patient"), *risks.warnings(used))]
+
+    before = load(table)[1].used
+    for expected in "Lacking DTI alone", "Lacking regions alone", "share a recording (2)":
+        assert expected in " ".join(findings(before))
+    for flag in Flag:
+        monkeypatch.setitem(WORDING, flag, "no fMRI; or so it reads")
+    after = load(table)[1].used
+    assert set(after["flags"]) == {"", "no fMRI, or so it reads"}
+    assert findings(after) == findings(before)
 
 
 def lacking(folder, seed, patients, controls=None):

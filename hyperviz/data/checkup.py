@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import pandas as pd
 
 from hyperviz.data import risks
-from hyperviz.data.cohort import MODALITY_NAMES, NO_FEATURES, NO_SIGNAL, SAME_RECORDING, Cohort
+from hyperviz.data.cohort import MODALITY_NAMES, Cohort
+from hyperviz.data.flags import LACKING, Flag, read_marks
 from hyperviz.data.formats.text import column_key
 from hyperviz.data.labels import read_labels
 from hyperviz.data.load import assemble_cohort, list_cohort, with_classes
 from hyperviz.data.options import CohortOptions
-from hyperviz.data.outliers import UNLIKE
 from hyperviz.data.roster import SIMULATED, Roster
 from hyperviz.data.selection import CHOICES, NO_FILE, NO_SERIES, TWICE
 from hyperviz.errors import InputError, listing
@@ -21,11 +21,14 @@ _NO_FILE = "Add their files, or remove their rows."
 _CURES = {NO_SERIES: _NO_FILE, NO_FILE: _NO_FILE, TWICE: "Remove the second row."}
 # What hyperviz does about each kind of flag, and what the user can do.
 _FLAGS = {
-    NO_SIGNAL: "Regions with no signal count as no evidence. Check the scans' coverage.",
-    SAME_RECORDING: "Copies stay on one side of every split. Remove the wrong row.",
-    UNLIKE: "Such scans get no call. Check their atlas and preprocessing.",
-    NO_FEATURES: "These regions count as no evidence. Check the maps' coverage.",
-    "": "People who lack a modality are scored on the rest. Add or mend their files.",
+    Flag.NO_SIGNAL: "Regions with no signal count as no evidence. Check the scans' coverage.",
+    Flag.SAME_RECORDING: "Copies stay on one side of every split. Remove the wrong row.",
+    Flag.UNLIKE: "Such scans get no call. Check their atlas and preprocessing.",
+    Flag.NO_FEATURES: "These regions count as no evidence. Check the maps' coverage.",
+    **dict.fromkeys(
+        LACKING.values(),
+        "People who lack a modality are scored on the rest. Add or mend their files.",
+    ),
 }
 
 
@@ -105,9 +108,9 @@ def _left_out(table: pd.DataFrame) -> list[str]:
 
 
 def _flagged(used: pd.DataFrame) -> list[str]:
-    found: dict[str, list[str]] = {start: [] for start in _FLAGS}
-    for name, flags, detail in zip(_names(used), used["flags"], used["detail"], strict=True):
-        for flag in filter(None, flags.split("; ")):
-            kind = next(filter(flag.startswith, _FLAGS))
-            found[kind].append(f"  {name}: {flag}{f'. {detail}' if detail and not kind else ''}")
-    return [line for kind, lines in found.items() if lines for line in [_FLAGS[kind], *lines]]
+    found: dict[str, list[str]] = {advice: [] for advice in _FLAGS.values()}
+    for name, scan in zip(_names(used), used.itertuples(), strict=True):
+        for code, text in read_marks(scan.flags, scan.flag_codes):
+            why = f". {scan.detail}" if scan.detail and code in LACKING.values() else ""
+            found[_FLAGS[code]].append(f"  {name}: {text}{why}")
+    return [line for advice, lines in found.items() if lines for line in [advice, *lines]]

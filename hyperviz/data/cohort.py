@@ -16,9 +16,6 @@ from hyperviz.features.scans import MEASURES, MODALITIES, STRUCTURAL, Scans
 
 MODALITY_NAMES = {"fmri": "fMRI", "dti": "DTI", "asl": "ASL"}
 ONES, INFINITE, BLANK = "ones", "infinite", "blank"  # the diagonal of a file under `fc`
-# How a scan's flags begin.
-LACKING = {modality: f"no {name}" for modality, name in MODALITY_NAMES.items()}
-NO_SIGNAL, NO_FEATURES, SAME_RECORDING = "no signal in", "no ASL features in", "same recording as"
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from hyperviz.data.arrays import list_arrays
-from hyperviz.data.cohort import SAME_RECORDING, Cohort
+from hyperviz.data.cohort import Cohort
 from hyperviz.data.columns import is_usual
+from hyperviz.data.flags import Flag, Mark, codes, read_marks, sentences
 from hyperviz.data.formats.text import column_key
 from hyperviz.data.labels import name_classes, read_labels
 from hyperviz.data.layouts import list_folder, sidecars
@@ -213,8 +214,9 @@ def assemble_cohort(
         options=options,
         _read_series=SeriesFiles(source.read, schema, options, files.loc[used]).read,
     )
-    marks = [] if schema.run else unlike_marks(cohort)
-    _flag(people, used, [*_copy_flags(scans["participant_id"], copies), *enumerate(marks)])
+    unlike = [] if schema.run else unlike_marks(cohort)
+    _flag(people, used, _copy_marks(scans["participant_id"], copies))
+    _flag(people, used, [(scan, mark) for scan, own in enumerate(unlike) for mark in own])
     carried = table.drop(columns=[*people.columns, *files.columns], errors="ignore")
     notes = source.notes + [
         Note(f"{repair} ({len(names)})", listing(names, 3)) for repair, names in repairs.items()
@@ -248,7 +250,13 @@ def _choose(
         if is_usual(label, name):  # as a covariate, it would hand every held-out label to a model
             people[name] = blank
     people = people.assign(
-        left_out="", detail="", time_points=0, amplitude=np.nan, flags="", diagonal=""
+        left_out="",
+        detail="",
+        time_points=0,
+        amplitude=np.nan,
+        flags="",
+        flag_codes="",
+        diagonal="",
     )
     files = table[table.columns.intersection(FILE_COLUMNS)]
     return people.assign(left_out=reasons_to_leave_out(people, files, settings, source.name))
@@ -285,13 +293,13 @@ def _refuse_other_preprocessing(
             )
 
 
-def _copy_flags(ids: pd.Series, copies: Pairs) -> list[tuple[int, str]]:
+def _copy_marks(ids: pd.Series, copies: Pairs) -> list[tuple[int, Mark]]:
     both_ways = (ends for pair in copies for ends in (pair, pair[::-1]))
-    return [(one, f"{SAME_RECORDING} {ids.iloc[other]}") for one, other in both_ways]
+    return [(one, Mark.of(Flag.SAME_RECORDING, ids.iloc[other])) for one, other in both_ways]
 
 
-def _flag(people: pd.DataFrame, used: pd.Index, flags: list[tuple[int, str]]) -> None:
-    for scan, flag in flags:
-        if flag:
-            earlier = str(people.at[used[scan], "flags"])
-            people.at[used[scan], "flags"] = "; ".join(filter(None, [earlier, flag]))
+def _flag(people: pd.DataFrame, used: pd.Index, marks: list[tuple[int, Mark]]) -> None:
+    for scan, mark in marks:
+        row = used[scan]
+        own = [*read_marks(str(people.at[row, "flags"]), str(people.at[row, "flag_codes"])), mark]
+        people.at[row, "flags"], people.at[row, "flag_codes"] = sentences(own), codes(own)

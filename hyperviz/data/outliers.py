@@ -6,13 +6,12 @@ Scans are compared by their sketches: a few thousand of their numbers, which a r
 from collections.abc import Mapping
 
 import numpy as np
-import pandas as pd
 
 from hyperviz.data.cohort import MODALITY_NAMES, Cohort
 from hyperviz.data.duplicates import copy_distance, sample_edges, sampled_pairs
+from hyperviz.data.flags import Flag, Mark
 from hyperviz.features.scans import MEASURES, MIN_SITE_SCANS, STRUCTURAL
 
-UNLIKE = "unlike the training scans"
 # A stranger lies this many robust standard deviations out, and beyond all but 1% of the cohort.
 STRANGE = 5
 _FEATURES = 4096
@@ -51,7 +50,9 @@ def remember(cohort: Cohort) -> dict[str, np.ndarray]:
     return arrays
 
 
-def unlike_marks(scans: Cohort, remembered: Mapping[str, np.ndarray] | None = None) -> list[str]:
+def unlike_marks(
+    scans: Cohort, remembered: Mapping[str, np.ndarray] | None = None
+) -> list[list[Mark]]:
     """Mark each scan that is unlike a run's `remembered` ones, or else unlike the others here."""
     strange: list[list[str]] = [[] for _ in range(len(scans))]
     for measure, (rows, sketches) in sketches_of(scans).items():
@@ -65,12 +66,9 @@ def unlike_marks(scans: Cohort, remembered: Mapping[str, np.ndarray] | None = No
             odd |= _are_mirrored(sketches, cohort, mean, scans.regions[["x", "y", "z"]].to_numpy())
         for row in rows[odd]:
             strange[row].append(MODALITY_NAMES[MEASURES[measure]])
-    return [f"{UNLIKE} in {' and '.join(dict.fromkeys(own))}" if own else "" for own in strange]
-
-
-def unlike_flag(flags: pd.Series) -> pd.Series:
-    """Pick that mark out of each scan's flags."""
-    return flags.str.extract(f"({UNLIKE}[^;]*)")[0].fillna("")
+    return [
+        [Mark.of(Flag.UNLIKE, " and ".join(dict.fromkeys(own)))] if own else [] for own in strange
+    ]
 
 
 def _are_strange(sketches: np.ndarray, cohort: np.ndarray, zeros_count: bool) -> np.ndarray:

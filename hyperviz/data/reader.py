@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from hyperviz.data.atlas import AXES, region_order
-from hyperviz.data.cohort import INFINITE, LACKING, NO_FEATURES, NO_SIGNAL, ONES
+from hyperviz.data.cohort import INFINITE, ONES
 from hyperviz.data.extraction import extract_radiomics, extract_series, require_radiomics
+from hyperviz.data.flags import LACKING, Flag, Mark, codes, sentences
 from hyperviz.data.formats.array import NamedArray
 from hyperviz.data.formats.nifti import LabelImage, is_image
 from hyperviz.data.layouts.dpabi import aal_columns
@@ -34,7 +35,7 @@ class Reading:
 
     arrays: dict[str, np.ndarray]
     raw: list[np.ndarray]
-    flags: list[str] = field(default_factory=list)
+    flags: list[Mark] = field(default_factory=list)
     facts: dict[str, float | str] = field(default_factory=dict)  # for the roster
 
 
@@ -150,7 +151,7 @@ class ScanReader:
             reading.facts = {"diagonal": diagonal}
         reading.arrays["present"] = present
         if not present.all():
-            reading.flags.append(f"{NO_SIGNAL} {', '.join(self.regions['name'][~present])}")
+            reading.flags.append(Mark.of(Flag.NO_SIGNAL, ", ".join(self.regions["name"][~present])))
         return reading
 
     def _is_fisher_z(self, diagonal: str) -> bool | None:
@@ -182,7 +183,7 @@ class ScanReader:
         if names != self.features:
             values = values[:, [names.index(name) for name in self.features]]
         empty = self.regions["name"][~values.any(axis=1)]
-        flags = [f"{NO_FEATURES} {listing(empty, 5)}"] if len(empty) else []
+        flags = [Mark.of(Flag.NO_FEATURES, listing(empty, 5))] if len(empty) else []
         return Reading({"region_features": values}, [values], flags)
 
 
@@ -201,7 +202,7 @@ def read_scan(reader: ScanReader, row: Row) -> ScanRead:
                 readings[modality] = reading
         except InputError as error:
             faults.append(str(error))
-    entry: dict[str, object] = dict.fromkeys(["left_out", "flags", "diagonal"], "")
+    entry: dict[str, object] = dict.fromkeys(["left_out", "flags", "flag_codes", "diagonal"], "")
     entry |= {"detail": " ".join(faults), "time_points": 0}
     # A score must be of the files that were given. Training can use what is left of a scan.
     if not readings or (faults and reader.schema.run):
@@ -209,8 +210,8 @@ def read_scan(reader: ScanReader, row: Row) -> ScanRead:
         detail = entry["detail"] or f"Give a file in one of the columns {wanted}."
         return ScanRead({}, entry | {"left_out": UNUSABLE, "detail": detail}, reader.repairs)
     flags = [flag for reading in readings.values() for flag in reading.flags]
-    flags += [LACKING[name] for name in modalities if name not in readings]
-    entry["flags"] = "; ".join(flags)
+    flags += [Mark.of(LACKING[name]) for name in modalities if name not in readings]
+    entry |= {"flags": sentences(flags), "flag_codes": codes(flags)}
     arrays: dict[str, np.ndarray] = {}
     checksum = 0
     for modality, reading in readings.items():

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, ndtr
 
-from hyperviz.data.cohort import LACKING, MODALITY_NAMES, NO_FEATURES, NO_SIGNAL, SAME_RECORDING
-from hyperviz.data.outliers import UNLIKE
+from hyperviz.data.cohort import MODALITY_NAMES
+from hyperviz.data.flags import LACKING, Flag, has_flag
 from hyperviz.data.roster import Note
 from hyperviz.data.scan_table import ONE_SITE
 from hyperviz.errors import listing
@@ -88,7 +88,9 @@ def warnings(used: pd.DataFrame) -> list[Note]:
     records = used["preprocessing"][used["preprocessing"] != ""].unique()
     sizes = used["site"].value_counts()
     small = sizes.index[(sizes < MIN_SITE_SCANS) & (len(sizes) > 1)]
-    copies, unlike = (used["flags"].str.contains(flag).sum() for flag in (SAME_RECORDING, UNLIKE))
+    copies, unlike = (
+        has_flag(used["flag_codes"], flag).sum() for flag in (Flag.SAME_RECORDING, Flag.UNLIKE)
+    )
     notes = {
         Note(
             f"People or recordings with both labels ({both['person'].nunique()})",
@@ -141,7 +143,7 @@ def of_labels(used: pd.DataFrame, positive: str) -> list[Risk]:
 
 def _covariates(scans: pd.DataFrame) -> Iterator[tuple[str, str, pd.Series]]:
     """Yield each one's name, the words for it with room for a direction, and its values."""
-    sex, flags = scans["sex"].mask(scans["sex"] == ""), scans["flags"]
+    sex = scans["sex"].mask(scans["sex"] == "")
     commonest = next(iter(sex.mode()), "")
     yield "age", "it is {}", scans["age"]
     shown = commonest.replace("{", "{{").replace("}", "}}")
@@ -154,12 +156,10 @@ def _covariates(scans: pd.DataFrame) -> Iterator[tuple[str, str, pd.Series]]:
     for name, values in {"an age": scans["age"], "a sex": sex, "motion": scans["mean_fd"]}.items():
         if 0 < values.isna().sum() < len(values):
             yield f"lacking {name}", "its rate is {}", values.isna().astype(float)
-    gaps = {f"lacking {MODALITY_NAMES[name]}": flag for name, flag in LACKING.items()}
-    for name, flag in (gaps | {"lacking regions": f"{NO_SIGNAL}|{NO_FEATURES}"}).items():
-        # "no ASL" is not the beginning of "no ASL features in".
-        pattern = flag if name == "lacking regions" else f"{flag}(?:;|$)"
-        if (lacks := flags.str.contains(pattern)).any():
-            yield name, "its rate is {}", lacks.astype(float)
+    gaps = {MODALITY_NAMES[name]: [flag] for name, flag in LACKING.items()}
+    for name, flags in (gaps | {"regions": [Flag.NO_SIGNAL, Flag.NO_FEATURES]}).items():
+        if (lacks := has_flag(scans["flag_codes"], *flags)).any():
+            yield f"lacking {name}", "its rate is {}", lacks.astype(float)
 
 
 def _site(sites: pd.Series, is_positive: pd.Series, positive: str) -> list[Risk]:

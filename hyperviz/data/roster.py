@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from hyperviz.data.flags import read_marks, sentences
 from hyperviz.data.selection import CLASS_NOT_CHOSEN, SITE_NOT_CHOSEN
 from hyperviz.errors import listing
 
@@ -14,7 +15,7 @@ SIMULATED = "Simulated data: no real person was scanned."
 COLUMNS = [
     *("scan", "participant_id", "session", "site", "age", "sex", "mean_fd", "label", "known_label"),
     *("left_out", "detail", "time_points", "amplitude", "flags", "person", "family", "family_id"),
-    *("diagonal", "preprocessing"),
+    *("diagonal", "preprocessing", "flag_codes"),
 ]
 
 
@@ -91,10 +92,10 @@ class Roster:
 
     def by_name(self) -> str:
         """Count the scans, and name those that were left out or flagged."""
-        flagged = self.used[self.used["flags"] != ""]
+        flagged = self.used[self.used["flag_codes"] != ""]
         lines = [
             f"  {row.participant_id}: "
-            + "; ".join(listing(flag.split(", "), 4) for flag in row.flags.split("; "))
+            + sentences(mark.shortened() for mark in read_marks(row.flags, row.flag_codes))
             + f". {row.detail}" * bool(row.detail)
             for row in flagged.head(10).itertuples()
         ]
@@ -105,7 +106,7 @@ class Roster:
 
     def _described(self, name: str, left_out: str, ending: list[str]) -> str:
         used = self.used
-        flagged = (used["flags"] != "").sum()
+        flagged = (used["flag_codes"] != "").sum()
         known = used["family"].isin(used["family"][used["known_label"]]).sum()
         lines = [
             f"{name}. {SIMULATED}" if self.simulated else name,

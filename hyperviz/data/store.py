@@ -14,6 +14,7 @@ import pandas as pd
 from hyperviz import cache
 from hyperviz.cores import on_all_cores
 from hyperviz.data.duplicates import find_shared_recordings
+from hyperviz.data.flags import WORDING
 from hyperviz.data.formats.matlab import file_and_variable
 from hyperviz.data.formats.nifti import is_image
 from hyperviz.data.layouts.sidecars import json_beside
@@ -79,6 +80,7 @@ def _inputs(reader: ScanReader, files: pd.DataFrame, report: Report) -> Iterator
     options, schema = reader.options, reader.schema
     yield options.model_dump_json(include=set(CohortOptions.model_fields) - _CHOOSING)
     yield str([schema.modalities, schema.structural, schema.features, reader.windows])
+    yield json.dumps(WORDING)  # an entry holds its scans' flags, as codes and as sentences
     yield from (schema.regions.to_csv(), files.to_csv())
     names = [name for name in (*files.to_numpy().flat, options.atlas, options.atlas_image) if name]
     for done, name in enumerate(names):

@@ -13,7 +13,6 @@ from hyperviz.settings import FOLDS, Protocol
 
 MIN_PEOPLE_PER_CLASS = 3
 ENOUGH_PER_CLASS = 10
-TOO_FEW = f"the model learned from under {ENOUGH_PER_CLASS} people of one class"
 POOLED_PARTS = [f"fold {fold + 1}" for fold in range(FOLDS)]
 
 

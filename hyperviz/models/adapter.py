@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from hyperviz.data.cohort import LACKING, Cohort
+from hyperviz.data.cohort import Cohort
+from hyperviz.data.flags import LACKING, Flag, Mark
 from hyperviz.errors import InputError
 from hyperviz.features.scans import Arrays
 from hyperviz.models.base import ConnectomeClassifier
@@ -90,22 +91,20 @@ class Model:
         scores = self.estimator.decision_function(cohort.scans)
         return scores * cohort.array("has_fmri") if entry(self.name).needs_fmri else scores
 
-    def notes(self, cohort: Cohort) -> list[str]:
+    def marks(self, cohort: Cohort) -> list[list[Mark]]:
         """Return, for each scan, what should stand beside its score."""
-        marks = {LACKING[name]: ~cohort.array(f"has_{name}") for name in cohort.modalities}
-        marks |= {
-            "too few scans from this site: pooled statistics used": (
-                ~np.isin(cohort.sites, self.sites_) & bool(self.sites_)
-            ),
-            "no training site has both classes, so the model learned nothing": np.full(
+        flags = {LACKING[name]: ~cohort.array(f"has_{name}") for name in cohort.modalities}
+        flags |= {
+            Flag.SMALL_SITE: ~np.isin(cohort.sites, self.sites_) & bool(self.sites_),
+            Flag.LEARNED_NOTHING: np.full(
                 len(cohort), getattr(self.estimator, "learned_nothing", False)
             ),
-            "the encoder was pretrained on this scan, without its label": np.isin(
+            Flag.PRETRAINED_ON: np.isin(
                 cohort.array("checksum"), self.arrays_.get("pretrained_on", [])
             ),
         }
         return [
-            "; ".join(mark for mark, applies in marks.items() if applies[row])
+            [Mark.of(flag) for flag, applies in flags.items() if applies[row]]
             for row in range(len(cohort))
         ]
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from hyperviz.data.cohort import LACKING
+from hyperviz.data.flags import LACKING, has_flag
 from hyperviz.evaluation.discriminative import discriminative_connections
 from hyperviz.features.connectivity import upper_edges
 from hyperviz.files import write_csv
@@ -36,7 +36,7 @@ def find_connections(run: Run) -> None:
         [run.predictions_of(part).assign(part=part) for part in run.finished_parts]
     )
     # Without one of their modalities, a person's embeddings differ for that reason.
-    complete = ~predictions["note"].str.contains("|".join(LACKING.values()))
+    complete = ~has_flag(predictions["note_codes"], *LACKING.values())
     usable = predictions[(predictions["repeat"] == 0) & (predictions["label"] != "") & complete]
     tables = [
         pd.DataFrame(

@@ -5,19 +5,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from hyperviz.data.flags import Flag, Mark
 from hyperviz.data.people import IdScope, doubts_about_ids, id_keys
 from hyperviz.data.scan_table import ONE_SITE
 from hyperviz.errors import InputError
-from hyperviz.evaluation.protocols import ENOUGH_PER_CLASS, TOO_FEW, trained_on
+from hyperviz.evaluation.protocols import ENOUGH_PER_CLASS, trained_on
 from hyperviz.runs.folder import Run
 
-UNSEEN_SITE = "site not in the run: pooled statistics used"
-IN_THE_RUN = "same ID or recording as in the run: scored by models that did not see that label"
-RELATIVE = "a relative is in the run: scored by models that did not see that family's labels"
-LABEL_SEEN = "IN THE TRAINING DATA: the models saw this person's label, so the score proves nothing"
-RELATIVE_SEEN = (
-    "IN THE TRAINING DATA: the models saw a relative's label, so the score proves little"
-)
 _IDS = ("participant_id", "family_id")
 
 
@@ -77,17 +71,19 @@ class FitChooser:
 
     def _choose(
         self, site: str, originals: set[int], same: set[int], related: set[int]
-    ) -> tuple[set[Path], list[str]]:
-        marks = [] if site in self._sites else [UNSEEN_SITE]
+    ) -> tuple[set[Path], list[Mark]]:
+        marks = [] if site in self._sites else [Mark.of(Flag.UNSEEN_SITE)]
         same = same | {self._known["family"][scan] for scan in originals}
         # A family is never split, so a fit that held out one of its scans saw none of its labels.
         labelled = (same | related) & self._labelled
         blind = self._everyone.intersection(*(self._of_family[family] for family in labelled))
         if same:
-            marks.append(IN_THE_RUN if blind else LABEL_SEEN)
+            marks.append(Mark.of(Flag.IN_THE_RUN if blind else Flag.LABEL_SEEN))
         elif related:
-            marks.append(RELATIVE if blind else RELATIVE_SEEN)
+            marks.append(Mark.of(Flag.RELATIVE if blind else Flag.RELATIVE_SEEN))
         fits = blind or self._everyone
         for preferred in self._of_site[site], *(self._of_scan[scan] for scan in sorted(originals)):
             fits = fits & preferred or fits
-        return fits, marks + [TOO_FEW] * bool(fits & self._undertrained)
+        if fits & self._undertrained:
+            marks.append(Mark.of(Flag.TOO_FEW, ENOUGH_PER_CLASS))
+        return fits, marks

@@ -14,6 +14,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from hyperviz.data.cohort import Cohort
+from hyperviz.data.flags import Flag
 from hyperviz.data.roster import Note, Roster
 from hyperviz.errors import InputError
 from hyperviz.evaluation.metrics import METRICS, measure
@@ -72,12 +73,16 @@ def read_table(
     path: Path,
     types: Mapping[str, Any],
     upgrade: Callable[[pd.DataFrame], pd.DataFrame] | None = None,
+    codes: str | None = None,
 ) -> pd.DataFrame:
+    """Read a table that must have the columns in `types`, and known flags in that of `codes`."""
     with reading(path):
         table = read_csv(path, types)
         table = upgrade(table) if upgrade else table
         if not set(types) <= set(table):
             raise ValueError("columns are missing")
+        if codes and not set(" ".join(table[codes].unique()).split()) <= set(Flag):
+            raise ValueError("a flag is unknown")
         return table
 
 
@@ -182,7 +187,9 @@ class Run:
         old = self._is_format_1
         upgrade = partial(format_1.roster, notes=self._notes, fisher_z=self.settings.fisher_z)
         return Roster(
-            read_table(self.path / "cohort.csv", _ROSTER_TYPES, upgrade if old else None),
+            read_table(
+                self.path / "cohort.csv", _ROSTER_TYPES, upgrade if old else None, "flag_codes"
+            ),
             self.name,
             self.simulated,
             [format_1.note(text) if old else Note(text) for text in self._notes],
@@ -212,7 +219,7 @@ class Run:
 
     def _read_predictions(self, folder: Path) -> pd.DataFrame:
         upgrade = format_1.predictions if self._is_format_1 else None
-        return read_table(folder / "predictions.csv", _PREDICTION_TYPES, upgrade)
+        return read_table(folder / "predictions.csv", _PREDICTION_TYPES, upgrade, "note_codes")
 
     def require_summary(self) -> None:
         if not self.is_summarized:

@@ -11,6 +11,7 @@ import pandas as pd
 from hyperviz.data.atlas import load_atlas, region_order
 from hyperviz.data.cohort import INFINITE, MODALITY_NAMES, Cohort
 from hyperviz.data.duplicates import find_copies
+from hyperviz.data.flags import Flag, Mark, read_marks
 from hyperviz.data.formats.nifti import is_image
 from hyperviz.data.layouts import sidecars
 from hyperviz.data.load import assemble_cohort, refuse_empty, refuse_faults
@@ -156,7 +157,7 @@ def _in_runs_terms(run: Run, model: str, scans: Cohort, options: CohortOptions) 
     return replace(scans, table=table, store=store, classes=run.classes)
 
 
-def with_covariates(run: Run, scans: Cohort) -> tuple[Cohort, list[list[str]]]:
+def with_covariates(run: Run, scans: Cohort) -> tuple[Cohort, list[list[Mark]]]:
     """Return the scans as `confounds` must read them, and marks for the covariates each lacks."""
     trained = run.roster.used[["age", "sex", "mean_fd"]].replace("", np.nan)
     sexes = {sex.casefold(): sex for sex in trained["sex"].dropna()}
@@ -170,8 +171,7 @@ def with_covariates(run: Run, scans: Cohort) -> tuple[Cohort, list[list[str]]]:
             f"none. Add them to the cohort's table.{spelling}"
         )
     marks = [
-        [f"`{name}` unknown: the training mean used" for name in needed[row]]
-        for row in missing.to_numpy()
+        [Mark.of(Flag.NO_COVARIATE, name) for name in needed[row]] for row in missing.to_numpy()
     ]
     return replace(scans, table=table), marks
 
@@ -189,7 +189,7 @@ def _run_classes(run: Run, labels: set[str], options: CohortOptions) -> dict[str
 
 def compare_with_cohort(
     run: Run, scans: Cohort, lengths: np.ndarray
-) -> tuple[list[set[int]], list[str]]:
+) -> tuple[list[set[int]], list[list[Mark]]]:
     """Return, for each scan, the run's scans that it is a copy of, and its mark if it is unlike."""
     originals: list[set[int]] = [set() for _ in range(len(scans))]
     with reading(run.path / "connectivity.safetensors"):
@@ -206,7 +206,7 @@ def compare_with_cohort(
         return originals, unlike_marks(scans, run.connectivity)
 
 
-def quality_marks(run: Run, records: pd.DataFrame, has_fmri: np.ndarray) -> list[list[str]]:
+def quality_marks(run: Run, records: pd.DataFrame, has_fmri: np.ndarray) -> list[list[Mark]]:
     """Return what should stand beside the score of each of a roster's used scans."""
     trained = run.roster.used
     on_series = (trained["time_points"] > 0).any()
@@ -214,13 +214,11 @@ def quality_marks(run: Run, records: pd.DataFrame, has_fmri: np.ndarray) -> list
     everyone = []
     for scan, fmri in zip(records.itertuples(), has_fmri, strict=True):
         marks = {
-            f"high head motion ({scan.mean_fd:.2f} mm)": scan.mean_fd >= most_motion,
-            f"short scan ({scan.time_points} time points)": 0 < scan.time_points < FEW_TIME_POINTS,
-            "a ready matrix, where training had series": fmri
-            and on_series
-            and not scan.time_points,
+            Mark.of(Flag.OTHER, scan.detail): scan.detail,
+            Mark.of(Flag.HIGH_MOTION, scan.mean_fd): scan.mean_fd >= most_motion,
+            Mark.of(Flag.SHORT_SCAN, scan.time_points): 0 < scan.time_points < FEW_TIME_POINTS,
+            Mark.of(Flag.READY_MATRIX): fmri and on_series and not scan.time_points,
         }
-        flags = [listing(flag.split(", "), 4) for flag in scan.flags.split("; ") if flag]
-        faults = [scan.detail] if scan.detail else []
-        everyone.append([*flags, *faults, *(mark for mark, applies in marks.items() if applies)])
+        flags = [mark.shortened() for mark in read_marks(scan.flags, scan.flag_codes)]
+        everyone.append(flags + [mark for mark, applies in marks.items() if applies])
     return everyone

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hyperviz.data.cohort import NO_SIGNAL, Cohort
+from hyperviz.data.cohort import Cohort
+from hyperviz.data.flags import UNLIKE_TRAINING, Flag, Mark, codes, has_flag, read_marks, sentences
 from hyperviz.data.load import list_cohort
 from hyperviz.data.options import CohortOptions
-from hyperviz.data.outliers import UNLIKE
 from hyperviz.data.risks import INSEPARABLE
 from hyperviz.data.roster import Roster
 from hyperviz.data.scan_table import ONE_SITE, ScanTable, checked_scan_table
@@ -23,14 +23,7 @@ from hyperviz.errors import InputError, in_callers_terms, listing
 from hyperviz.evaluation.metrics import measure
 from hyperviz.evaluation.wording import WHAT_TO_CHECK, caveat, interval
 from hyperviz.progress import Report, silent
-from hyperviz.runs.fit_choice import (
-    IN_THE_RUN,
-    LABEL_SEEN,
-    RELATIVE,
-    RELATIVE_SEEN,
-    UNSEEN_SITE,
-    FitChooser,
-)
+from hyperviz.runs.fit_choice import FitChooser
 from hyperviz.runs.folder import Run, reading
 from hyperviz.runs.in_memory import refuse_reading_settings, with_matching_roster
 from hyperviz.runs.new_scans import (
@@ -52,7 +45,6 @@ COLUMNS = [
 ]
 _BATCH = 512
 _AFTER_READING = ("positive", "negative", "id_scope")  # settings that still act on a Cohort
-_BAD_BATCH = "most of this site's scans got no call, so trust none of its scores"
 _NO_CALL = dict.fromkeys(["probability", "lowest", "highest"], np.nan) | {
     "predicted": "",
     "inconclusive": True,
@@ -88,7 +80,7 @@ class Scores:
         )
         scored = self.scored.drop(columns=listed.columns, errors="ignore")
         table = listed.join(scored.astype({"fits": "Int64"}), on="scan")
-        table.loc[table["unlike"].eq(True), "refused"] = f"{UNLIKE}. {WHAT_TO_CHECK}"
+        table.loc[table["unlike"].eq(True), "refused"] = f"{UNLIKE_TRAINING}. {WHAT_TO_CHECK}"
         return table[COLUMNS].round(4).reset_index(drop=True)
 
     def save(self, path: Path) -> None:
@@ -97,12 +89,12 @@ class Scores:
     def performance(self) -> pd.Series | None:
         """Return the metrics of the labelled scans whose labels the models never saw."""
         scored = self.scored
-        unseen = ~scored["note"].str.contains(f"{LABEL_SEEN}|{RELATIVE_SEEN}")
+        unseen = ~has_flag(scored["note_codes"], Flag.LABEL_SEEN, Flag.RELATIVE_SEEN)
         fair = scored[(scored["label"] != "") & unseen & ~scored["unlike"]]
         if fair["label"].nunique() < 2:
             return None
         # The run's own people trained each other's fits, as in the run.
-        part = fair["fold"].where(fair["note"].str.contains(f"{IN_THE_RUN}|{RELATIVE}"), -1)
+        part = fair["fold"].where(has_flag(fair["note_codes"], Flag.IN_THE_RUN, Flag.RELATIVE), -1)
         rows = fair.assign(model="", repeat=0, scan=fair.index, used_target_scans=False, part=part)
         return measure(rows.reset_index(drop=True), self.run.classes[1], "part").iloc[0]
 
@@ -141,8 +133,9 @@ class Scores:
             "these scans" if unlike.mean() > 0.5 else f"the scans from {listing(sites.unique())}"
         )
         return (
-            f"Most of {which} are {UNLIKE}, so trust none of their scores: extract and preprocess "
-            "them as the run's were, or add them to its cohort as a site and train again."
+            f"Most of {which} are {UNLIKE_TRAINING}, so trust none of their scores: extract and "
+            "preprocess them as the run's were, or add them to its cohort as a site and train "
+            "again."
         )
 
     def notes(self) -> list[str]:
@@ -165,11 +158,11 @@ class Scores:
     def __str__(self) -> str:
         scored, listed = self.scored, self.roster.table
         calls = scored["predicted"].mask(scored["inconclusive"], "inconclusive")
-        calls = calls.mask(scored["unlike"], f"no call: {UNLIKE}").value_counts()
-        marks = Counter(
-            "no signal in some regions" if mark.startswith(NO_SIGNAL) else mark.split(" (")[0]
-            for note in scored["note"]
-            for mark in filter(None, note.split("; "))
+        calls = calls.mask(scored["unlike"], f"no call: {UNLIKE_TRAINING}").value_counts()
+        counts = Counter(
+            Mark.of(code, "some regions").text if code == Flag.NO_SIGNAL else text.split(" (")[0]
+            for marks in map(read_marks, scored["note"], scored["note_codes"])
+            for code, text in marks
         )
         lines = [
             f"Scored with {self.model}: {(~scored['unlike']).sum()} of "
@@ -177,8 +170,8 @@ class Scores:
             *(f"  {count:>5} {call}" for call, count in calls.items()),
             "Not scored:" if len(listed) > len(scored) else "",
             Roster.reasons_in(listed),
-            "Marked beside the score:" if marks else "",
-            *(f"  {count:>5} {mark}" for mark, count in marks.most_common(12)),
+            "Marked beside the score:" if counts else "",
+            *(f"  {count:>5} {mark}" for mark, count in counts.most_common(12)),
             *self.notes(),
             *self._about_labels(),
             self._about_the_batch(),
@@ -244,21 +237,22 @@ def _score(
         by_fit[["probability", "threshold", "inconclusive_from", "inconclusive_to"]].mean()
     )
     probability = scored["probability"]
-    notes = map(_note, choice["marks"], strange, quality, by_fit["note"].first())
-    unlike = np.array(strange) != ""
+    marks = list(map(_merged, choice["marks"], strange, quality, by_fit["marks"].first()))
+    unlike = np.array([bool(own) for own in strange])
     scored = scored.assign(
         predicted=np.where(probability > scored["threshold"], *run.classes[::-1]),
         inconclusive=probability.between(scored["inconclusive_from"], scored["inconclusive_to"]),
         unlike=unlike,
         fold=pd.factorize(choice["fits"].map(frozenset))[0],  # scans that the same fits scored
-        note=list(notes),
         fits=by_fit.size(),
         lowest=by_fit["probability"].min(),
         highest=by_fit["probability"].max(),
     )
     scored.loc[unlike, list(_NO_CALL)] = list(_NO_CALL.values())
     doubted = _mostly_unlike(scored) & ~unlike
-    scored.loc[doubted, "note"] = (f"{_BAD_BATCH}; " + scored["note"]).str.removesuffix("; ")
+    for row in np.flatnonzero(doubted):
+        marks[row].insert(0, Mark.of(Flag.BAD_BATCH))
+    scored = scored.assign(note=list(map(sentences, marks)), note_codes=list(map(codes, marks)))
     return Scores(run, roster, scored, options.label, chooser.model)
 
 
@@ -284,20 +278,17 @@ def _probabilities(scans: Cohort, fits: pd.Series, report: Report) -> pd.DataFra
                 "threshold": model.calibration_.prevalence,
                 "inconclusive_from": low,
                 "inconclusive_to": high,
-                "note": model.notes(batch),
+                "marks": model.marks(batch),
             }
             by_fit.append(pd.DataFrame(of_fit))
     return pd.concat(by_fit)
 
 
-def _note(chosen: list[str], strange: str, quality: list[str], of_model: str) -> str:
+def _merged(*sources: list[Mark]) -> list[Mark]:
+    marks = list(dict.fromkeys(mark for source in sources for mark in source))
     # A model cannot tell a site that it never saw from one with too few scans.
-    own = [
-        mark
-        for mark in of_model.split("; ")
-        if mark and not (UNSEEN_SITE in chosen and "pooled statistics" in mark)
-    ]
-    return "; ".join(dict.fromkeys(filter(None, [*chosen, strange, *quality, *own])))
+    unseen = any(mark.code == Flag.UNSEEN_SITE for mark in marks)
+    return [mark for mark in marks if not (unseen and mark.code == Flag.SMALL_SITE)]
 
 
 def score_upload(

@@ -12,9 +12,9 @@ from threadpoolctl import threadpool_limits
 
 from hyperviz import cache
 from hyperviz.data.cohort import Cohort
-from hyperviz.data.outliers import unlike_flag
+from hyperviz.data.flags import Flag, Mark, codes, has_flag, read_marks, sentences
 from hyperviz.data.roster import Roster
-from hyperviz.evaluation.protocols import ENOUGH_PER_CLASS, TOO_FEW, Split, splits, trained_on
+from hyperviz.evaluation.protocols import ENOUGH_PER_CLASS, Split, splits, trained_on
 from hyperviz.files import atomic, lock, make_folder, write_arrays, write_csv
 from hyperviz.models import build_model
 from hyperviz.models.adapter import Model
@@ -122,22 +122,28 @@ def _predictions(run: Run, split: Split, model: Model, scores: np.ndarray) -> pd
     probability = calibration.probability(scores)
     low, high = calibration.inconclusive()
     records = run.roster.used.loc[scans.index]
-    unlike = unlike_flag(records["flags"])
+    unlike = has_flag(records["flag_codes"], Flag.UNLIKE)
     too_few = trained_on(split.source.table, scans["family"]).min() < ENOUGH_PER_CLASS
-    notes = zip(unlike, model.notes(split.held_out), strict=True)
+    marks = [
+        [mark for mark in read_marks(scan.flags, scan.flag_codes) if mark.code == Flag.UNLIKE]
+        + of_model
+        + [Mark.of(Flag.TOO_FEW, ENOUGH_PER_CLASS)] * bool(too_few)
+        for scan, of_model in zip(records.itertuples(), model.marks(split.held_out), strict=True)
+    ]
     return scans[["participant_id", "session", "site"]].assign(
         fold=split.fold,
         probability=probability,
         predicted=np.where(scores > 0, run.classes[1], run.classes[0]),
         label=records["label"],
         threshold=calibration.prevalence,
-        inconclusive=((low <= probability) & (probability <= high)) | (unlike != ""),
+        inconclusive=((low <= probability) & (probability <= high)) | unlike,
         score=scores,
         used_target_scans=model.uses_target and len(split.target) > 0,
-        note=["; ".join(filter(None, [*own, TOO_FEW if too_few else ""])) for own in notes],
+        note=list(map(sentences, marks)),
         scan=scans.index,
         person=scans["person"],
         family=scans["family"],
+        note_codes=list(map(codes, marks)),
     )
 
 

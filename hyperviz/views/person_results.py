@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from hyperviz.data.anatomy import readable
-from hyperviz.data.cohort import MODALITY_NAMES, NO_SIGNAL, SAME_RECORDING
-from hyperviz.data.outliers import UNLIKE
+from hyperviz.data.cohort import MODALITY_NAMES
+from hyperviz.data.flags import UNLIKE_TRAINING, Flag, read_marks
 from hyperviz.evaluation.wording import FEW_TIME_POINTS, HIGH_MOTION_MM, WHAT_TO_CHECK, interval
 from hyperviz.features.scans import MODALITIES
 from hyperviz.models import entry
@@ -34,13 +34,13 @@ def _share(value: float) -> str:
 
 def is_unlike(prediction: pd.Series) -> bool:
     """A model's answer to a scan unlike those that it learned from means nothing."""
-    return UNLIKE in prediction["note"]
+    return Flag.UNLIKE in prediction["note_codes"].split()
 
 
 def headline(prediction: pd.Series, positive: str) -> str:
     """Put one prediction into words, never claiming certainty."""
     if is_unlike(prediction):
-        return f"No score: this scan is {UNLIKE}"
+        return f"No score: this scan is {UNLIKE_TRAINING}"
     call = (
         "Inconclusive" if prediction["inconclusive"] else f"Closer to “{prediction['predicted']}”"
     )
@@ -194,14 +194,15 @@ class Person:
     def flags(self) -> list[str]:
         """Return doubts about the scan. They name nobody else, so that they can be printed."""
         record, flags = self.record, []
-        for flag in filter(None, f"{record['flags']}; {self.prediction['note']}".split("; ")):
-            if flag.startswith(NO_SIGNAL):
-                names = [readable(name) for name in flag.removeprefix(f"{NO_SIGNAL} ").split(", ")]
+        marks = read_marks(record["flags"], record["flag_codes"])
+        for mark in marks + read_marks(self.prediction["note"], self.prediction["note_codes"]):
+            if mark.code == Flag.NO_SIGNAL:
+                names = [readable(name) for name in mark.subject.split(", ")]
                 flags.append(f"No signal in {len(names)} of the regions, such as {names[0]}.")
-            elif flag.startswith(SAME_RECORDING):
+            elif mark.code == Flag.SAME_RECORDING:
                 flags.append("The same recording is listed more than once in the cohort.")
             else:
-                flags.append(f"{flag[0].upper()}{flag[1:]}.")
+                flags.append(f"{mark.text[0].upper()}{mark.text[1:]}.")
         if record["mean_fd"] >= HIGH_MOTION_MM:
             flags.append(
                 f"High head motion ({record['mean_fd']:.2f} mm), which can distort connectivity."

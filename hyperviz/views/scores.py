@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import plotly.graph_objects as go
 from markupsafe import Markup
 
+from hyperviz.data.flags import read_marks
 from hyperviz.evaluation.wording import WHAT_TO_CHECK
 from hyperviz.views.cards import Card, notice
 from hyperviz.views.person import probability_figure
@@ -37,8 +38,8 @@ def new_person(scores: "Scores", title: str) -> tuple[go.Figure | None, Markup]:
     words = Markup('<h2>{}</h2><p class="lead"><b>{}</b></p>').format(
         title, headline(row, run.classes[1])
     )
-    for mark in filter(None, row["note"].split("; ")):
-        words += notice(mark[0].upper() + mark[1:])
+    for mark in read_marks(row["note"], row["note_codes"]):
+        words += notice(mark.text[0].upper() + mark.text[1:])
     if is_unlike(row):
         return None, words + Markup("<p>{}</p>").format(WHAT_TO_CHECK)
     fits = (
