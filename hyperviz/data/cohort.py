@@ -28,8 +28,11 @@ class Cohort:
     For an estimator, `timeseries()` or `connectivity()` is X, `labels` is y, and `sites` and
     `families` are groups, all in the order of `table`:
 
-    >>> cohort = read_cohort("demo")
+    >>> import hyperviz as hv
+    >>> cohort = hv.read_cohort("demo", demo_scans=40)
     >>> X, y, sites = cohort.timeseries(), cohort.labels, cohort.sites
+    >>> len(X), y.shape, sites.shape
+    (40, (40,), (40,))
 
     `options` are the settings that it was read with, and `roster` says who was left out and why.
 
@@ -81,8 +84,11 @@ class Cohort:
         `settings` are those of `read_cohort`. Scans that cannot be used are left out, and
         `roster` says why, so take labels and sites from the cohort and not from `table`.
 
-        >>> table = pd.DataFrame({"site": sites, "diagnosis": y})
-        >>> cohort = Cohort.from_arrays(table, timeseries=series, positive=1, atlas="aal116")
+        >>> import hyperviz as hv, pandas as pd
+        >>> demo = hv.read_cohort("demo", demo_scans=40)
+        >>> table = pd.DataFrame({"site": demo.sites, "diagnosis": demo.labels})
+        >>> hv.Cohort.from_arrays(table, demo.timeseries(), positive=1, atlas="aal116").classes
+        ('0', '1')
         """
         from hyperviz.data.load import read_arrays  # which builds on this module
 
@@ -118,7 +124,12 @@ class Cohort:
     def roster(self) -> Roster:
         """Who was listed, used and left out at reading. A subset keeps the whole cohort's.
 
-        >>> print(cohort.roster.by_name())
+        Printing it names nobody, and its `by_name()` names those left out or flagged.
+
+        >>> import hyperviz as hv
+        >>> roster = hv.read_cohort("demo", demo_scans=40, sites="Sim-A,Sim-B").roster
+        >>> len(roster.table), len(roster.used)
+        (40, 22)
         """
         if self._roster is None:
             raise InputError(
@@ -133,7 +144,9 @@ class Cohort:
         The series are not kept in memory: each call reads them again. A region with no signal
         is a column of 0.
 
-        >>> ConnectivityMeasure().fit_transform(cohort.timeseries())
+        >>> import hyperviz as hv
+        >>> hv.read_cohort("demo", demo_scans=40).timeseries()[0].shape
+        (180, 116)
         """
         self._require("fmri")
         if self._read_series is None:
@@ -146,8 +159,9 @@ class Cohort:
         `kind` is `pearson` (the default) or `spearman`, with a diagonal of 1 and otherwise 0 for
         a region with no signal, or one of DTI's `sc`, `fiber_count`, `fa` and `fiber_length`.
 
-        >>> read_cohort("demo").connectivity().shape
-        (240, 116, 116)
+        >>> import hyperviz as hv
+        >>> hv.read_cohort("demo", demo_scans=40).connectivity().shape
+        (40, 116, 116)
         """
         kinds = [name for name in ("pearson", "spearman", *STRUCTURAL) if name in self.store]
         if kind not in kinds:
@@ -212,7 +226,13 @@ class Cohort:
         return np.isin(self.families, self.families[self.table["known_label"].to_numpy(bool)])
 
     def take(self, rows: np.ndarray | slice) -> Self:
-        """Return the scans at these positions, or under this mask."""
+        """Return the scans at these positions, or under this mask.
+
+        >>> import hyperviz as hv
+        >>> cohort = hv.read_cohort("demo", demo_scans=40)
+        >>> len(cohort.take(cohort.sites == "Sim-A"))
+        12
+        """
         return replace(self, table=self.table.iloc[rows])
 
     def join(self, other: Self) -> Self:

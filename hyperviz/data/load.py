@@ -44,8 +44,10 @@ def read_cohort(source: str | Path, **settings: Any) -> Cohort:
     Labels are optional. With none, or only one class, every scan comes back unlabelled. Two
     classes are told apart by their names, such as `control`, or else by `positive`.
 
-    >>> cohort = read_cohort("participants.tsv", max_fd=0.2)
-    >>> print(cohort.roster)
+    >>> import hyperviz as hv
+    >>> cohort = hv.read_cohort("demo", demo_scans=40, sites="Sim-A,Sim-B")
+    >>> len(cohort), cohort.classes
+    (22, ('control', 'patient'))
     """
     if not isinstance(source, str | Path):
         raise InputError(
