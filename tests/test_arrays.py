@@ -216,7 +216,8 @@ def test_scans_without_a_modality_are_not_handed_over_as_blanks():
 def test_a_cohort_shows_no_person_and_its_roster_goes_with_its_labels():
     cohort = from_rows(untidy_people(0))
     assert repr(cohort) == (
-        "<Cohort: 19 scans at 2 sites; 8 control, 10 patient, 1 unlabelled; fMRI and DTI and ASL "
+        "<Cohort: 19 scans at 2 sites; control: 8, patient: 10, unlabelled: 1; "
+        "fMRI and DTI and ASL "
         "on 16 regions; 1 left out (see .roster)>"
     )
     assert cohort.take(slice(3)).roster is cohort.roster

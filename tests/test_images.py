@@ -135,7 +135,7 @@ def test_what_images_lack_is_named(atlas, tmp_path):
     cohort = bold_table(tmp_path, signal(0), seconds=None)
     with pytest.raises(InputError, match="atlas as a label image"):
         load(cohort, atlas="aal116")
-    with pytest.raises(InputError, match="denoise=none"):
+    with pytest.raises(InputError, match='denoise="none"'):
         load(cohort, atlas=atlas)
     image = tmp_path / "b.nii.gz"
     image.write_bytes(image.read_bytes()[:2000])

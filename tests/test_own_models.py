@@ -55,12 +55,14 @@ def fits_of(spy, table):
     return list(Spy.seen), split
 
 
-def test_a_classifier_gets_the_training_scans_centred_by_site(table):
-    fits, split = fits_of(Spy(), table)
+@pytest.mark.parametrize("spy", [Spy(), make_pipeline(hv.SiteTangent(), Spy())], ids=repr)
+def test_a_classifier_gets_the_training_scans_centred_by_site(spy, table):
+    fits, split = fits_of(spy, table)
     X, y = max(fits, key=lambda fit: len(fit[0]))
     assert X.shape == (48, 16 * 15 // 2)
     assert sorted(y) == sorted(split.source.labels)
-    assert np.abs(X.mean(axis=0)).max() < 0.05 * X.std()
+    expected = hv.SiteTangent().fit_transform(split.source.connectivity(), sites=split.source.sites)
+    np.testing.assert_allclose(np.sort(X, axis=0), np.sort(expected, axis=0), atol=1e-3)
 
 
 def test_a_classifier_may_ask_for_matrices(table):
@@ -77,8 +79,13 @@ def test_a_classifier_that_takes_sites_sees_the_target_without_its_labels(table)
 
 @pytest.mark.parametrize(
     "classifier",
-    [make_pipeline(StandardScaler(), LogisticRegression()), hv.H2MSDA(epochs=3)],
-    ids=["linear", "hyperviz"],
+    [
+        make_pipeline(StandardScaler(), LogisticRegression()),
+        make_pipeline(hv.SiteTangent(), LogisticRegression()),
+        make_pipeline(hv.SiteTangent(per_site=False), LogisticRegression()),
+        hv.H2MSDA(epochs=3),
+    ],
+    ids=["linear", "tangent", "pooled tangent", "hyperviz"],
 )
 def test_a_fit_that_needs_no_code_scores_without_its_class(classifier, table, tmp_path):
     name = register(classifier, "mine")

@@ -111,7 +111,7 @@ class Cohort:
         sites = len(set(self.sites))
         parts = [
             f"{len(self)} scans at {sites} site{'s' * (sites != 1)}",
-            listing((f"{count} {label}" for label, count in counts.items()), 3),
+            listing((f"{label}: {count}" for label, count in counts.items()), 3),
             f"{modalities or 'nothing'} on {len(self.regions)} regions",
             f"{left_out} left out (see .roster)" if left_out else "",
         ]

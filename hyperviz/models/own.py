@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
@@ -43,6 +44,8 @@ def own_estimator(name: str, recipe: Recipe) -> ConnectomeClassifier[Any]:
         return classifier.set_params(
             permute_labels=recipe.permute_labels or classifier.permute_labels
         )
+    if isinstance(classifier, Pipeline) and isinstance(classifier[0], SiteTangent):
+        return baseline(recipe, classifier[0], classifier[1:], classifier[0].per_site)
     if _asks_for_matrices(classifier):
         return baseline(recipe, Matrices(), classifier, has_fit_parameter(classifier, "sites"))
     return baseline(recipe, SiteTangent(), classifier, adapts=True)

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,16 @@ from hyperviz.data.options import CohortOptions
 from hyperviz.errors import InputError, listing
 
 _OWN = "own:"
+
+
+def is_cohort_object(cohort: object) -> TypeGuard[Cohort]:
+    """Tell a `Cohort` from a path or a name, and refuse anything else."""
+    if not isinstance(cohort, Cohort | str | Path | None):
+        raise InputError(
+            f"`cohort` takes a path, a name or a Cohort, not a {type(cohort).__name__}. For a "
+            "table and arrays, use `Cohort.from_arrays`."
+        )
+    return isinstance(cohort, Cohort)
 
 
 def with_matching_roster(cohort: Cohort) -> Cohort:

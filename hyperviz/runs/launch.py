@@ -16,7 +16,12 @@ from hyperviz.errors import InputError
 from hyperviz.progress import printer, say
 from hyperviz.runs.folder import Run
 from hyperviz.runs.handover import Objects, handing_over
-from hyperviz.runs.in_memory import name_models, refuse_reading_settings, with_matching_roster
+from hyperviz.runs.in_memory import (
+    is_cohort_object,
+    name_models,
+    refuse_reading_settings,
+    with_matching_roster,
+)
 from hyperviz.runs.kernels import Pool, open_pool, unfinished_path
 from hyperviz.runs.plan import plan_run, start_study
 from hyperviz.runs.study import StudyFolder, read_study
@@ -66,7 +71,7 @@ def run(
     names, estimators = name_models([] if models is None else models)
     scans = None
     reading: dict[str, Any] = {"cohort": cohort}
-    if isinstance(cohort, Cohort):
+    if is_cohort_object(cohort):
         refuse_reading_settings(settings)
         cohort = with_matching_roster(cohort)
         scans = cohort, cohort.roster
@@ -76,11 +81,6 @@ def run(
                 f"A run needs scans of two classes in `{cohort.options.label}`. Read the cohort "
                 "with its labels, and name their column with `label`."
             )
-    elif not isinstance(cohort, str | Path):
-        raise InputError(
-            f"`cohort` takes a path, a name or a Cohort, not a {type(cohort).__name__}. For a "
-            "table and arrays, use `Cohort.from_arrays`."
-        )
     if scheduler and (scans or estimators):
         raise InputError(
             "A cluster's workers cannot see this process's objects. Give the cohort as a path, and "

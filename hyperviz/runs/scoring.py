@@ -25,7 +25,7 @@ from hyperviz.evaluation.wording import WHAT_TO_CHECK, caveat, interval
 from hyperviz.progress import Report, silent
 from hyperviz.runs.fit_choice import FitChooser
 from hyperviz.runs.folder import Run, reading
-from hyperviz.runs.in_memory import refuse_reading_settings, with_matching_roster
+from hyperviz.runs.in_memory import is_cohort_object, refuse_reading_settings, with_matching_roster
 from hyperviz.runs.new_scans import (
     adapt_new_scans,
     chosen_model,
@@ -192,7 +192,7 @@ def score_cohort(run: Run, values: Mapping[str, Any], report: Report = silent) -
     """
     values = dict(values)
     model = chosen_model(run, values.pop("model", None))
-    if not isinstance(values.get("cohort"), Cohort):
+    if not is_cohort_object(values.get("cohort")):
         options = scoring_options(run, values)
         return score_listing(run, list_cohort(options, report), options, report, model)
     scans = with_matching_roster(values.pop("cohort"))
