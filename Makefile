@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test setup browser
+.PHONY: demo test unit setup browser
 
 demo: setup
 	$(BIN)/hyperviz demo
@@ -11,6 +11,9 @@ test: setup browser
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2 --dist loadfile
+
+unit: setup
+	$(BIN)/pytest -n 2 --dist loadfile tests/unit
 
 setup: .venv/installed
 

@@ -11,6 +11,7 @@ from nilearn.connectome import ConnectivityMeasure
 from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import LeaveOneGroupOut, cross_validate
 from sklearn.pipeline import make_pipeline
+from threadpoolctl import threadpool_limits
 
 import hyperviz as hv
 
@@ -44,4 +45,5 @@ def main(folder: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    with threadpool_limits(1):
+        main(sys.argv[1])

@@ -53,7 +53,7 @@ def test_xcp_d(tmp_path):
         motion.to_csv(f"{stem}_motion.tsv", sep="\t", index=False)
 
     folder = bids_folder(tmp_path, write)
-    with pytest.raises(InputError, match=r"derivative=NAME.*seg-Glasser.*seg-Gordon"):
+    with pytest.raises(InputError, match=r"derivative=.NAME.*seg-Glasser.*seg-Gordon"):
         load(folder)
     scans, roster = load(folder, derivative="seg-Gordon")
     assert_is_person(scans, 2, 2)

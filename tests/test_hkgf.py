@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 from helpers import load, train
@@ -23,7 +22,6 @@ from hyperviz.models.pretraining import pretrain
 from hyperviz.models.recipes import HkgfRecipe, PretrainableRecipe
 from hyperviz.nn.encoders import Encoder, KernelAttention, KernelConvolution, prepare_graph
 from hyperviz.nn.hkgf import HkgfNetwork, ModalityGraphs
-from hyperviz.runs.connections import find_connections
 from hyperviz.settings import Settings
 
 PAPER = {"neighbour_weight": 1, "node_features": "raw", "readout": "mean"}
@@ -247,25 +245,3 @@ def test_an_unsuitable_encoder_is_refused(encoder, multimodal, tmp_path):
     with pytest.raises(InputError, match="pretrained with backbone=hkgcn"):
         train("demo", tmp_path / "run", demo_scans=40, models="hkgf-gat", encoder=str(encoder[0]))
     assert not (tmp_path / "run").exists()
-
-
-def test_real_classes_differ_in_connections_and_shuffled_ones_do_not(real_data, tmp_path):
-    table = pd.read_csv(real_data / "nki" / "participants.tsv", sep="\t", dtype=str)
-    for column in "fc", "fiber_count":
-        table[column] = [real_data / "nki" / name for name in table[column]]
-    table["shuffled"] = np.random.default_rng(0).permutation(table["age_group"])
-    found = {}
-    for label, people in ("age_group", len(table)), ("shuffled", 60):
-        table[:people].to_csv(tmp_path / "cohort.csv", index=False)
-        run = train(
-            tmp_path / "cohort.csv",
-            tmp_path / label,
-            label=label,
-            positive="older",
-            models="hkgf-gcn",
-            calibration_folds=2,
-        )
-        find_connections(run)
-        found[label] = len(pd.read_csv(run.path / "connections.csv"))
-    assert found["age_group"] > 0
-    assert found["shuffled"] == 0

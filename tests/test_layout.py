@@ -21,7 +21,8 @@ def test_imports_have_no_cycle():
     order = list(
         TopologicalSorter({name: used - {name} for name, used in uses.items()}).static_order()
     )
-    assert order.index("data") < order.index("models") < order.index("runs") < order.index("views")
+    assert order.index("features") < order.index("data") < order.index("models")
+    assert order.index("models") < order.index("runs") < order.index("views")
 
 
 def test_the_wheel_holds_everything_and_copies_its_notebooks_out(tmp_path):

@@ -38,6 +38,7 @@ def test_comments_and_cells_change_nothing(cells):
     [
         (['cohort = "demo"', "epoch = 3"], "Did you mean `epochs`"),
         (['cohort = "demo"\npasses = 3'], "no setting `passes`"),
+        (['cohort = "demo"', '# Parameters\nrun = "a"\n', "run = str()\nrun"], "no setting `run`"),
         (['cohort = "demo"', "# Parameters\npasses = 3\n"], "no setting `passes`"),
         (["epochs = 3"], "No cell above sets cohort"),
         (["seed = 0", PASSED, 'cohort = "other.csv"'], "'other.csv' in a later one"),

@@ -1,9 +1,11 @@
 """Real cohorts, from the folder that HYPERVIZ_DATA names."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import load, train, write_rows
 
+from hyperviz.runs.connections import find_connections
 from hyperviz.runs.scoring import score_cohort
 
 PAPER = {"sites": "NYU,UM,USM,UCLA", "max_fd": 0.2}
@@ -70,3 +72,25 @@ def test_another_pipelines_scans_get_no_call_and_another_sites_do(real_data, tmp
     for scans in swapped, half_noise:
         table = write_rows(tmp_path, [{"timeseries": scan} for scan in scans])
         assert score_cohort(run, {"cohort": table}).scored["unlike"].mean() >= 0.9
+
+
+def test_real_classes_differ_in_connections_and_shuffled_ones_do_not(real_data, tmp_path):
+    table = pd.read_csv(real_data / "nki" / "participants.tsv", sep="\t", dtype=str)
+    for column in "fc", "fiber_count":
+        table[column] = [real_data / "nki" / name for name in table[column]]
+    table["shuffled"] = np.random.default_rng(0).permutation(table["age_group"])
+    found = {}
+    for label, people in ("age_group", len(table)), ("shuffled", 60):
+        table[:people].to_csv(tmp_path / "cohort.csv", index=False)
+        run = train(
+            tmp_path / "cohort.csv",
+            tmp_path / label,
+            label=label,
+            positive="older",
+            models="hkgf-gcn",
+            calibration_folds=2,
+        )
+        find_connections(run)
+        found[label] = len(pd.read_csv(run.path / "connections.csv"))
+    assert found["age_group"] > 0
+    assert found["shuffled"] == 0

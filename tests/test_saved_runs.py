@@ -1,12 +1,11 @@
 """Runs saved by a release must keep opening. Never regenerate these; add one for a new format."""
 
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import load
+from helpers import ROOT, load
 
 from hyperviz.data.flags import WORDING, Flag
 from hyperviz.runs import format_1
@@ -15,7 +14,7 @@ from hyperviz.runs.scoring import score_cohort
 from hyperviz.views import write_report
 from hyperviz.views.results import Results
 
-SAVED = Path(__file__).with_name("saved_runs")
+SAVED = ROOT / "tests" / "saved_runs"
 
 
 @pytest.mark.parametrize("name", ["format-1"])

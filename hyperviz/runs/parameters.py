@@ -104,13 +104,30 @@ def _passed_values(cells: list[tuple[str, ast.Module]], values: Namespace) -> Na
     return kept
 
 
+def _names(code: ast.AST, use: type[ast.expr_context]) -> set[str]:
+    names = (node for node in ast.walk(code) if isinstance(node, ast.Name))
+    return {name.id for name in names if isinstance(name.ctx, use)}
+
+
+def _overwritten(cells: list[tuple[str, ast.Module]]) -> set[str]:
+    """Return the variables that these cells set before they read them."""
+    read: set[str] = set()
+    overwritten: set[str] = set()
+    for line in (line for _, cell in cells for line in cell.body):
+        read |= _names(line, ast.Load)
+        overwritten |= _names(line, ast.Store) - read
+    return overwritten
+
+
 def _misspelt(
     cells: list[tuple[str, ast.Module]], namespace: Namespace, known: set[str]
 ) -> dict[str, Any]:
     """Return the values that nothing reads, but that were passed, or stand by or near a setting."""
-    names = [node for _, cell in cells for node in ast.walk(cell) if isinstance(node, ast.Name)]
-    read = {node.id for node in names if isinstance(node.ctx, ast.Load)}
-    suspects = {name: value for own in _injected(cells).values() for name, value in own.items()}
+    read = set().union(*(_names(cell, ast.Load) for _, cell in cells))
+    suspects = {}
+    for number, own in _injected(cells).items():
+        suspects |= own
+        read -= own.keys() & _overwritten(cells[number + 1 :])
     for values in (_literals(cell) for _, cell in cells):
         for name, value in values.items():
             if values.keys() & known or difflib.get_close_matches(name.casefold(), known, 1, 0.8):
