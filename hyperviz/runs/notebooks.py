@@ -1,21 +1,29 @@
-"""What each notebook was asked to do."""
+"""What each notebook was asked to do, and the few sums that its lessons need."""
 
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+import pandas as pd
+
 from hyperviz.data.cohort import Cohort
 from hyperviz.data.load import load_cohort
 from hyperviz.data.options import CohortOptions
 from hyperviz.data.roster import Roster
 from hyperviz.errors import InputError
+from hyperviz.evaluation.metrics import stratified_auc
+from hyperviz.evaluation.wording import estimate
+from hyperviz.features.connectivity import mean_connectivity
+from hyperviz.features.graphs import modality_graph
 from hyperviz.models.recipes import HkgfRecipe
 from hyperviz.progress import printer
 from hyperviz.runs.folder import MANIFEST, Run
 from hyperviz.runs.handover import received
 from hyperviz.runs.in_memory import register_all
 from hyperviz.runs.parameters import Namespace, parameter_values
+from hyperviz.runs.reference import first_modality
 from hyperviz.runs.scoring import scores_file
 from hyperviz.runs.study import Kind, Study, read_study
 from hyperviz.settings import RECIPE_KEYS, Settings
@@ -101,3 +109,38 @@ def notebook_study(namespace: Namespace, kind: Kind) -> StudyRequest:
     names = only if isinstance(only, list) else [only] * (only is not None)
     folder = Settings.parse({"out": out or f"runs/{kind}"}).out
     return StudyRequest(study, folder, list(map(str, names)), (int(share[1]) - 1, int(share[2])))
+
+
+def one_matrix(cohort: Cohort) -> np.ndarray:
+    """Return one scan's (regions, regions) connectivity, in the cohort's first modality."""
+    modality = cohort.modalities[0]
+    first = cohort.array(f"has_{modality}").argmax()
+    matrix: np.ndarray = modality_graph(cohort.take(np.array([first])).scans, modality)[1][0]
+    return matrix
+
+
+def mean_matrix(cohort: Cohort) -> np.ndarray:
+    """Return the mean connectivity that communities are found on: Spearman's, if there is fMRI."""
+    return mean_connectivity(*first_modality(cohort))
+
+
+def held_out_aucs(
+    scores: Mapping[str, np.ndarray], held_out: Cohort, cohort: Cohort
+) -> pd.DataFrame:
+    """Judge each named set of scores of `held_out` by the labels that only `cohort` still has.
+
+    As in a run, the AUC compares people within a site.
+    """
+    labels = cohort.labels[cohort.table.index.get_indexer(held_out.table.index)]
+    known = labels >= 0
+    aucs = (
+        stratified_auc(labels[known] == 1, values[known], held_out.sites[known]).tolist()
+        for values in scores.values()
+    )
+    return pd.DataFrame(
+        {
+            "Model": list(scores),
+            "Labelled scans": known.sum(),
+            "Held-out AUC": [estimate("auc", auc) for auc in aucs],
+        }
+    )
