@@ -151,6 +151,7 @@ def test_sites_trained_one_by_one_share_a_run(tmp_path):
         ("train_site", "epochs", "many", "`epochs` should be a valid integer"),
         ("cohort", "max_fd", "True", "`max_fd` should be a number"),
         ("report", "run", "somewhere", "There is no setting `run`"),
+        ("explore", "run", "somewhere", "There is no setting `run`"),
     ],
 )
 def test_a_wrong_parameter_stops_the_notebook(name, parameter, value, message, tmp_path):
