@@ -124,7 +124,7 @@ def _misspelt(
 ) -> dict[str, Any]:
     """Return the values that nothing reads, but that were passed, or stand by or near a setting."""
     read = set().union(*(_names(cell, ast.Load) for _, cell in cells))
-    suspects = {}
+    suspects: Namespace = {}
     for number, own in _injected(cells).items():
         suspects |= own
         read -= own.keys() & _overwritten(cells[number + 1 :])
