@@ -15,20 +15,21 @@ from hyperviz.views import write_report
 from hyperviz.views.results import Results
 
 SAVED = ROOT / "tests" / "saved_runs"
+COHORT = SAVED / "format-1" / "simulated" / "cohort.csv"  # every saved run was trained on it
 
 
-@pytest.mark.parametrize("name", ["format-1"])
+@pytest.mark.parametrize("name", ["format-1", "format-2"])
 def test_a_saved_run_opens_and_its_models_give_its_predictions(name, tmp_path):
     results = Results(shutil.copytree(SAVED / name / "run", tmp_path / "run"))
     assert "Inside hkgf-gcn" in write_report(results.run).read_text()
-    scans = load(SAVED / name / "simulated" / "cohort.csv")[0]
+    scans = load(COHORT)[0]
     for model_name, rows in results.run.predictions.groupby("model"):
         model = load_model(results.fit_for(model_name, rows["scan"].iloc[0]).path)
         scores = model.score(scans.take(rows["scan"].to_numpy()))
         np.testing.assert_allclose(
             model.calibration_.probability(scores), rows["probability"], atol=1e-4
         )
-    again = score_cohort(results.run, {"cohort": SAVED / name / "simulated" / "cohort.csv"}).scored
+    again = score_cohort(results.run, {"cohort": COHORT}).scored
     held_out = results.scored(results.settings.main_model)["probability"]
     np.testing.assert_allclose(again["probability"][held_out.index], held_out, atol=1e-4)
 
