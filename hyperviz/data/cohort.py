@@ -192,7 +192,8 @@ class Cohort:
         columns = {"site": self.sites, "family": self.families, "sort_by": by_id.argsort()}
         columns |= {name: table[name].to_numpy() for name in ("age", "sex", "mean_fd")}
         centres = self.regions[["x", "y", "z"]].to_numpy(float)
-        return Scans(self.store, table.index.to_numpy(), columns, centres, map=cache.shared_map)
+        rows, names = table.index.to_numpy(), tuple(self.regions["name"])
+        return Scans(self.store, rows, columns, centres, names, map=cache.shared_map)
 
     @property
     def modalities(self) -> list[str]:
@@ -234,11 +235,16 @@ class Cohort:
 
     def join(self, other: Self) -> Self:
         """Return these scans followed by other scans of the same cohort."""
+        if other.store is not self.store:
+            raise InputError(
+                "Only parts of one cohort can be joined. To pool two, list the scans of both in "
+                "one table, so that they are checked together."
+            )
         return replace(self, table=pd.concat([self.table, other.table]))
 
     def relabelled(self, labels: np.ndarray) -> Self:
-        """Return these scans with other labels, given as 0 and 1."""
-        return replace(self, table=self.table.assign(label=np.array(self.classes)[labels]))
+        """Return these scans with other labels, given as 0 and 1, or −1 for none."""
+        return replace(self, table=self.table.assign(label=np.array([*self.classes, ""])[labels]))
 
     def without_labels(self) -> Self:
         """Return these scans with no labels, and so with no roster, which lists them."""

@@ -20,10 +20,29 @@ _FORMS = (
 )
 
 
-def region_names(X: Any) -> list[Any] | None:
-    """Return the columns of the first scan, if that is a DataFrame."""
-    first = None if isinstance(X, Scans) else next(iter(_records(X)[0].values()), None)
-    return first.columns.tolist() if isinstance(first, pd.DataFrame) else None
+def region_names(X: Any) -> list[str] | None:
+    """Return the names that the first scan gives its regions, if it does."""
+    if isinstance(X, Scans):
+        return list(X.names) or None
+    named = (_names_of(values, kind) for kind, values in _records(X)[0].items())
+    return next(filter(None, named), None)
+
+
+def _names_of(values: Any, kind: str) -> list[str]:
+    if not isinstance(values, pd.DataFrame):
+        return []
+    if kind != "region_features":
+        return list(map(str, values.columns))
+    return [] if isinstance(values.index, pd.RangeIndex) else list(map(str, values.index))
+
+
+def _order(own: Sequence[str], names: Sequence[str] | None) -> np.ndarray | None:
+    """Return where each of `names` lies among a scan's own, or None if nothing is to be moved."""
+    if not (own and names) or list(own) == list(names):
+        return None
+    if sorted(own) != sorted(set(names)):
+        raise ValueError("names other regions than the first scan that was fitted")
+    return np.asarray(pd.Index(own).get_indexer(names))
 
 
 def as_scans(
@@ -33,15 +52,22 @@ def as_scans(
     names: Sequence[Any] | None = None,
     only_pearson: bool = False,
 ) -> Scans:
-    """Return `Scans`, with the regions of any DataFrame in the order of `names`."""
+    """Return `Scans`, with the regions that have names in the order of `names`."""
     scans = X if isinstance(X, Scans) else _stacked(_records(X), names, only_pearson)
+    try:
+        if (order := _order(scans.names, names)) is not None:
+            scans = scans.with_regions(order)
+    except ValueError as error:
+        raise ValueError(f"X {error}.") from None
     given = {"site": sites, "family": groups}
     columns = {key: np.asarray(values) for key, values in given.items() if values is not None}
     for key, values in columns.items():
         if values.shape != (len(scans),) or pd.isna(values).any():
             name = "sites" if key == "site" else "groups"
             raise ValueError(f"`{name}` must have one value for each of the {len(scans)} scans.")
-    return scans.with_columns(**{key: values.astype(str) for key, values in columns.items()})
+        # pandas turns site 1 into 1.0 at any merge or gap.
+        columns[key] = pd.Series(values).convert_dtypes().astype(str).to_numpy(str)
+    return scans.with_columns(**columns)
 
 
 def _records(X: Any) -> list[dict[str, Any]]:
@@ -50,13 +76,15 @@ def _records(X: Any) -> list[dict[str, Any]]:
     items = X.to_dict("records") if isinstance(X, pd.DataFrame) else list(X)
     if not items:
         raise ValueError("X has 0 scans, and at least one is needed.")
-    records = []
+    records: list[dict[str, Any]] = []
     for item in items:
         record = (
             item
             if isinstance(item, Mapping)
-            else {"fc" if _is_square(item) else "timeseries": item}
+            else {"fc" if _is_matrix(item) else "timeseries": item}
         )
+        if unknown := [k for k, value in record.items() if k not in _KINDS and np.ndim(value) == 2]:
+            raise ValueError(f"{_FORMS}. Scan {len(records)} has `{unknown[0]}`.")
         records.append(
             {key: value for key, value in record.items() if key in _KINDS and np.ndim(value)}
         )
@@ -65,13 +93,16 @@ def _records(X: Any) -> list[dict[str, Any]]:
     return records
 
 
-def _is_square(scan: Any) -> bool:
+def _is_matrix(scan: Any) -> bool:
+    """A series may be square too, but is then neither symmetric nor all within ±1."""
     values = np.nan_to_num(np.asarray(scan), posinf=0)
-    return (
-        values.ndim == 2
-        and len(values) == values.shape[1]
-        and np.allclose(values, values.T, atol=2e-3)
-    )
+    if values.ndim != 2 or len(values) != values.shape[1]:
+        return False
+    return _is_symmetric(values) or bool(np.abs(values).max() <= 1)
+
+
+def _is_symmetric(matrix: np.ndarray) -> bool:
+    return np.allclose(matrix, matrix.T, atol=2e-3)
 
 
 def _stacked(
@@ -102,14 +133,12 @@ def _stacked(
 
 
 def _in_order(values: Any, kind: str, names: Sequence[Any] | None) -> np.ndarray:
-    if not (names and isinstance(values, pd.DataFrame)) or kind == "region_features":
-        return np.array(values, float)
-    if list(values) == list(names):
-        return values.to_numpy(float, copy=True)
-    if set(values) != set(names) or not values.columns.is_unique:
-        raise ValueError("names other regions than the first scan that was fitted")
-    order = values.columns.get_indexer(names)
-    return values.to_numpy(float)[slice(None) if kind == "timeseries" else order][:, order]
+    array, order = np.array(values, float), _order(_names_of(values, kind), names)
+    if order is None:
+        return array
+    if kind == "timeseries":
+        return array[:, order]
+    return array[order] if kind == "region_features" else array[order][:, order]
 
 
 def _arrays(kind: str, values: np.ndarray, only_pearson: bool) -> Arrays:
@@ -136,6 +165,10 @@ def _arrays(kind: str, values: np.ndarray, only_pearson: bool) -> Arrays:
     matrix = _refuse_gaps(np.where(np.outer(present, present), values, 0))
     if np.abs(matrix).max() > 1.002:
         raise ValueError("is beyond ±1. Give correlations: np.tanh makes them of Fisher z")
+    if not _is_symmetric(matrix):
+        raise ValueError(
+            "is not symmetric. Give both triangles, with rows and columns in one order"
+        )
     matrix = (matrix + matrix.T) / 2 + np.eye(len(matrix))
     arrays = {"has_fmri": np.array(True), "present": present, "amplitudes": np.zeros(len(matrix))}
     return arrays | {"pearson": matrix, "spearman": matrix}

@@ -45,6 +45,7 @@ class Scans:
     rows: np.ndarray
     columns: Arrays
     coordinates: np.ndarray  # (regions, 3), or NaN
+    names: tuple[str, ...] = ()  # of the regions, if they have any
     # By modality, the (scans of the store, regions) that are to be read as if never measured.
     withheld: Arrays = field(default_factory=dict)
     map: Callable[..., list[np.ndarray]] = each  # for costly steps, which a caller may remember
@@ -65,6 +66,22 @@ class Scans:
 
     def with_columns(self, **columns: np.ndarray) -> Self:
         return replace(self, columns=self.columns | columns)
+
+    def with_regions(self, order: np.ndarray) -> Self:
+        """Return a copy of these scans with the regions in another order."""
+        store = {name: self.array(name) for name in self.store}
+        for name, values in store.items():
+            if values.ndim > 1:
+                is_matrix = values.ndim == 3 and name != "region_features"
+                store[name] = values[:, order[:, None], order] if is_matrix else values[:, order]
+        return replace(
+            self,
+            store=store,
+            rows=np.arange(len(self)),
+            coordinates=self.coordinates[order],
+            names=tuple(self.names[region] for region in order),
+            withheld={},
+        )
 
     @property
     def shape(self) -> tuple[int, int]:

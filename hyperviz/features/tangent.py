@@ -1,6 +1,7 @@
 """Express each scan's connectivity as a departure from its own site's typical scan."""
 
 from collections.abc import Callable
+from itertools import combinations
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -68,6 +69,12 @@ class SiteTangent(TransformerMixin, BaseEstimator):
         if scans.regions != (regions := self.arrays_["centre"].shape[1]):
             raise ValueError(f"X has {scans.regions} regions, and the fit had {regions}.")
         return upper_edges(departures(scans, "tangent", self.sites_, self.arrays_))
+
+    def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
+        """Name each column after its two regions, or their positions, as in "0 - 5"."""
+        check_is_fitted(self)
+        names = self.region_names_ or range(self.arrays_["centre"].shape[1])
+        return np.array([f"{one} - {other}" for one, other in combinations(names, 2)], object)
 
     def _scans(self, X: Any, sites: ArrayLike | None) -> Scans:
         scans = as_scans(X, sites, names=getattr(self, "region_names_", None), only_pearson=True)

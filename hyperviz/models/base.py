@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
@@ -121,6 +122,19 @@ class ConnectomeClassifier(Recipe, ClassifierMixin, BaseEstimator, ABC, Generic[
         positive = self.decision_function(X, sites) > 0
         return np.asarray(self.classes_[positive.astype(int)])
 
+    def score(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        sites: ArrayLike | None = None,
+    ) -> float:
+        """Return the accuracy of `predict` on the scans that have a label."""
+        called = self.predict(X, sites)
+        known, given = _given_labels(y, len(called))
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        return float(accuracy_score(given, called[known], sample_weight=weights))
+
     def restore(self, arrays: Arrays, sites: list[str], calibration: Calibration) -> Self:
         """Take up a saved fit, whose classes are 0 and 1."""
         self.arrays_, self.sites_, self.calibration_ = arrays, sites, calibration
@@ -167,15 +181,22 @@ class ConnectomeClassifier(Recipe, ClassifierMixin, BaseEstimator, ABC, Generic[
     def _score(self, features: Features, rows: np.ndarray) -> np.ndarray: ...
 
 
-def _two_classes(y: ArrayLike, scans: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the classes, and each scan's as 0 or 1, or −1 for none."""
+def _given_labels(y: ArrayLike, scans: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return which scans have a label, and those labels."""
     if y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
     values = pd.Series(column_or_1d(np.asarray(y, object), warn=True))
     if len(values) != scans:
         raise ValueError(f"`y` has {len(values)} values for {scans} scans.")
     known = (values.notna() & ~values.isin([-1, "-1", ""])).to_numpy()
-    check_classification_targets(given := np.array(values[known].tolist()))
+    known = known & ~np.ravel(np.ma.getmask(y))
+    return known, np.array(values[known].tolist())
+
+
+def _two_classes(y: ArrayLike, scans: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the classes, and each scan's as 0 or 1, or −1 for none."""
+    known, given = _given_labels(y, scans)
+    check_classification_targets(given)
     classes, counts = np.unique(given, return_counts=True)
     if len(classes) != 2 or counts.min() < 3:
         raise ValueError(

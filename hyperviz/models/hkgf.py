@@ -141,7 +141,9 @@ class HKGF(HkgfRecipe, HyperbolicClassifier):
         """Return (scans,) scores, above 0 for `classes_[1]`. No scan's depends on another."""
         scans = self._scans(X, sites)
         levels = self.arrays_["levels"][site_slots(scans, self.sites_)]
-        scores: np.ndarray = super().decision_function(scans) + levels
+        # With nothing to read, the network would still answer with its bias.
+        has_any = np.any([scans.array(f"has_{name}") for name in scans.modalities], axis=0)
+        scores: np.ndarray = (super().decision_function(scans) + levels) * has_any
         return scores
 
     def _margin(self, stages: Stages) -> Tensor:

@@ -17,7 +17,7 @@ from hyperviz.errors import InputError
 from hyperviz.features.scans import Arrays
 from hyperviz.features.tangent import SiteTangent
 from hyperviz.models.base import ConnectomeClassifier
-from hyperviz.models.baselines.baseline import Baseline, scores_of
+from hyperviz.models.baselines.baseline import Baseline, scores_by_site, scores_of
 from hyperviz.models.baselines.features import Matrices
 from hyperviz.models.baselines.pipelines import baseline
 from hyperviz.models.recipes import Recipe
@@ -96,7 +96,7 @@ def built_in_twin(estimator: ConnectomeClassifier[Any]) -> tuple[str, Recipe, Ar
 
 def _as_linear(fit: Baseline) -> Arrays | None:
     """Read off the weights, if the whole classifier is linear in the tangent features."""
-    if not isinstance(fit.features_, SiteTangent):
+    if not isinstance(fit.features_, SiteTangent) or scores_by_site(fit.classifier_):
         return None
     regions = fit.features_.arrays_["centre"].shape[1]
     count, step = regions * (regions - 1) // 2, 0.1

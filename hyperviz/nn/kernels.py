@@ -1,5 +1,6 @@
 """The operations on large tensors, with backward passes that touch that memory fewer times."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -9,6 +10,17 @@ from torch.nn import functional
 from hyperviz.nn.geometry import bias_weights, length, rim_factor
 
 _HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
+def _first_order(backward: Callable[..., Any]) -> Callable[..., Any]:
+    """Refuse to be differentiated again, which would miss terms without a word."""
+
+    def guarded(ctx: Any, *grads: Tensor) -> Any:
+        if torch.is_grad_enabled():
+            raise NotImplementedError("hyperviz's layers have no second derivatives.")
+        return backward(ctx, *grads)
+
+    return guarded
 
 
 def project_rows(rows: Tensor, weight: Tensor) -> Tensor:
@@ -37,13 +49,17 @@ class MobiusBias(torch.autograd.Function):
         return (alpha * u).addcmul_(beta, bias)
 
     @staticmethod
+    @_first_order
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, Tensor]:
         (u, bias), (alpha, beta), (grad,) = ctx.saved_tensors, ctx.weights, grads
         buffer = grad * u
         by_weight = buffer.sum(-1, keepdim=True), (grad @ bias).unsqueeze(-1)
-        by_norm, by_along, by_square = torch.autograd.grad(ctx.weights, ctx.scalars, by_weight)
+        by_norm, by_along, by_square = torch.autograd.grad(
+            ctx.weights, ctx.scalars, by_weight, retain_graph=True
+        )
         by_u = torch.mul(grad, alpha, out=buffer).addcmul_(u, by_norm / ctx.scalars[0])
-        by_bias = beta.flatten() @ grad.flatten(0, -2) + by_along.flatten() @ u.flatten(0, -2)
+        flat = -1, len(bias)
+        by_bias = beta.flatten() @ grad.reshape(flat) + by_along.flatten() @ u.reshape(flat)
         return by_u.addcmul_(by_along, bias), by_bias + 2 * by_square * bias
 
 
@@ -72,6 +88,7 @@ class BlockConvolution(torch.autograd.Function):
         return torch.stack(result, dim=1)
 
     @staticmethod
+    @_first_order
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, Tensor, None, None]:
         rows, kernels, scaled, norm, factor = ctx.saved_tensors
         padding = (len(kernels) // 2,) * 2
@@ -106,6 +123,7 @@ class SymmetricProduct(torch.autograd.Function):
         )
 
     @staticmethod
+    @_first_order
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         return SymmetricProduct.forward(ctx, grads[0].contiguous(), *ctx.matrix), None, None, None
 
@@ -122,6 +140,7 @@ class KernelFeatures(torch.autograd.Function):
         return torch.add(activated, cosine, alpha=cosine_weight, out=cosine)
 
     @staticmethod
+    @_first_order
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, None, None]:
         z, activated = ctx.saved_tensors
         if ctx.rectify:
@@ -140,6 +159,7 @@ class RowLength(torch.autograd.Function):
         return norm
 
     @staticmethod
+    @_first_order
     def backward(ctx: Any, *grads: Tensor) -> Tensor:
         rows, norm = ctx.saved_tensors
         return rows * (grads[0] / norm)

@@ -89,6 +89,8 @@ def prototype_alignment(
     >>> prototype_alignment(torch.tensor([[0.1, 0.0]]), one, torch.tensor([[0.4, 0.0]]), one)
     tensor(0.6000)
     """
+    if ((source_labels != 0) & (source_labels != 1)).any():
+        raise ValueError("`source_labels` must be 0 or 1.")
     points = _lifted(torch.cat([source, target]), curvature)[0]
     apart = prototype_gaps(
         points, torch.cat([source_labels, target_labels]), len(source), MEANS[mean]

@@ -151,6 +151,8 @@ def with_gap(X):
         (lambda X, y: (with_gap(X), y), "scan 3 has NaN"),
         (lambda X, y: ([3 * np.corrcoef(x.T) for x in X], y), "np.tanh"),
         (lambda X, y: (X, np.where(y == "patient", 1, -1)), "−1 means no label"),
+        (lambda X, y: ([np.tril(np.corrcoef(x.T)) for x in X], y), "not symmetric"),
+        (lambda X, y: ([{"timeseries": x, "SC": np.eye(16)} for x in X], y), "has `SC`"),
         (lambda X, y: (X, y[1:]), "89 values for 90 scans"),
     ],
 )
@@ -171,3 +173,70 @@ def test_scoring_needs_a_fit_on_as_many_regions(estimator):
 def test_a_wrong_parameter_is_named_at_the_fit():
     with pytest.raises(ValueError, match="n_communities"):
         hv.H2MSDA(n_communities=1).fit(*simulated()[:2])
+
+
+def named(X, order=slice(None)):
+    return [pd.DataFrame(x, columns=list("abcdefghijklmnop")).iloc[:, order] for x in X]
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=name_of)
+def test_a_cohorts_regions_are_matched_by_name(estimator):
+    X, y, sites = simulated()
+    table, backwards = pd.DataFrame({"site": sites}), slice(None, None, -1)
+    one, other = (hv.Cohort.from_arrays(table, named(X, o)).scans for o in (slice(None), backwards))
+    fit = clone(estimator).fit(one, y)
+    expected = fit.transform(one)
+    np.testing.assert_allclose(fit.transform(other), expected, atol=1e-3)
+    np.testing.assert_allclose(fit.transform(named(X, backwards), sites), expected, atol=1e-3)
+
+
+def test_the_rows_of_region_features_are_matched_by_name():
+    X, y, _ = simulated()
+    rng = np.random.default_rng(0)
+    rows = [
+        {"region_features": pd.DataFrame(rng.random((16, 3)), x.columns), "timeseries": x}
+        for x in named(X)
+    ]
+    model = hv.HKGF(epochs=2, calibration_folds=2).fit(rows, y)
+    turned = [row | {"region_features": row["region_features"][::-1]} for row in rows]
+    np.testing.assert_allclose(model.decision_function(turned), model.decision_function(rows))
+
+
+def test_a_masked_label_is_neither_learned_nor_scored():
+    X, y, sites = simulated()
+    hidden = np.asarray(sites) == "A"
+    masked, blank = np.ma.masked_array(y, hidden), np.where(hidden, None, y)
+    one, other = (hv.H2MSDA(epochs=3).fit(X, labels, sites) for labels in (masked, blank))
+    np.testing.assert_array_equal(one.decision_function(X), other.decision_function(X))
+    right = one.predict(X, sites) == np.asarray(y)
+    assert one.score(X, blank, sites=sites) == pytest.approx(right[~hidden].mean())
+
+
+def test_a_site_is_the_same_as_an_integer_and_as_a_float():
+    X, _, sites = simulated()
+    numbers = pd.factorize(np.asarray(sites))[0]
+    tangent = hv.SiteTangent()
+    expected = tangent.fit_transform(X, sites=numbers)
+    np.testing.assert_allclose(tangent.transform(X, numbers.astype(float)), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("estimator", CLASSIFIERS, ids=name_of)
+def test_a_blank_scan_gets_no_opinion(estimator):
+    X, y, sites = simulated()
+    model = clone(estimator).fit(X, y, sites)
+    assert model.decision_function([X[0] * np.nan], ["A"]) == 0
+
+
+def test_tangent_features_are_named_after_their_regions():
+    X = [x.assign(e=x["b"] + 0.01 * x["e"]) for x in named(simulated()[0])]
+    tangent = hv.SiteTangent().set_output(transform="pandas").fit(named(simulated()[0]))
+    assert tangent.transform(X).mean().idxmax() == "b - e"
+
+
+def test_cohorts_join_and_relabel_without_mixing_people_up():
+    X, y, _ = simulated()
+    one, other = (hv.Cohort.from_arrays(pd.DataFrame({"diagnosis": y}), X) for _ in range(2))
+    with pytest.raises(hv.InputError, match="Only parts of one cohort"):
+        one.join(other)
+    labels = np.where(np.arange(90) < 30, -1, one.labels)
+    np.testing.assert_array_equal(one.relabelled(labels).labels, labels)

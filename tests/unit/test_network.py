@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from hyperviz.models.recipes import H2MSDA_PAPER, H2msdaRecipe
-from hyperviz.nn import geometry
+from hyperviz.nn import HyperbolicLinear, geometry
 from hyperviz.nn.disk import flatten_to_disk
 from hyperviz.nn.graphs import Graphs
 from hyperviz.nn.h2msda import H2msdaNetwork
@@ -170,3 +170,13 @@ def test_the_disk_is_exact_for_a_plane_and_keeps_every_call(seed):
     assert torch.equal(BALL.dist(disk[:-2, None], disk[-2:]).argmin(1), nearer)
     assert torch.equal(disk[:-2, 0] > 0, nearer == 1)
     assert 0.2 < fidelity < 0.9
+
+
+@pytest.mark.parametrize("shape", [(5,), (4, 5), (2, 4, 5)])
+def test_a_layer_has_true_gradients_and_refuses_second_ones(shape):
+    torch.manual_seed(0)
+    layer, x = HyperbolicLinear(5, 3).double(), torch.rand(shape).double().requires_grad_()
+    torch.nn.init.normal_(layer.bias, std=0.2)
+    assert torch.autograd.gradcheck(layer, x)
+    with pytest.raises(NotImplementedError, match="second derivatives"):
+        torch.autograd.grad(layer(x).sum(), x, create_graph=True)

@@ -44,7 +44,8 @@ class SiteSpy(MatrixSpy):
     def fit(self, X, y, sites):
         return super().fit(X, (y, sites))
 
-    def decision_function(self, X, sites=None):
+    def decision_function(self, X, sites):
+        assert len(sites) == len(X)
         return super().decision_function(X)
 
 

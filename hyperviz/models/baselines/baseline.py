@@ -1,7 +1,8 @@
 """The one adapter that gives a pipeline the sites, the calibration and the saving of any model."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from inspect import signature
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import logit
@@ -15,8 +16,13 @@ from hyperviz.models.calibration import Calibration
 from hyperviz.progress import Report
 
 
+class Rows(NamedTuple):
+    X: np.ndarray
+    sites: np.ndarray
+
+
 @dataclass(kw_only=True, eq=False, repr=False)
-class Baseline(ConnectomeClassifier[np.ndarray]):
+class Baseline(ConnectomeClassifier[Rows]):
     """The `pipeline`'s first step is fitted once, without labels, and its second in each fold.
 
     If it `adapts`, the first step also sees the target's scans, and so does a classifier whose
@@ -30,18 +36,18 @@ class Baseline(ConnectomeClassifier[np.ndarray]):
     def uses_target(self) -> bool:
         return self.adapts
 
-    def _fit_features(self, scans: Scans, n_source: int) -> np.ndarray:
-        self.features_, self._site_of_row = clone(self.pipeline[0]), scans.sites
+    def _fit_features(self, scans: Scans, n_source: int) -> Rows:
+        self.features_ = clone(self.pipeline[0])
         values: np.ndarray = self.features_.fit_transform(scans)
         self.sites_ = self.features_.sites_
-        return values
+        return Rows(values, scans.sites)
 
-    def _features(self, scans: Scans) -> np.ndarray:
-        return np.asarray(self.features_.transform(scans))
+    def _features(self, scans: Scans) -> Rows:
+        return Rows(np.asarray(self.features_.transform(scans)), scans.sites)
 
     def _learn(
         self,
-        features: np.ndarray,
+        features: Rows,
         rows: np.ndarray,
         labels: np.ndarray,
         unlabelled: np.ndarray,
@@ -59,13 +65,13 @@ class Baseline(ConnectomeClassifier[np.ndarray]):
         )
         if has_fit_parameter(classifier, "sites"):
             rows, labels = np.r_[rows, unlabelled], np.r_[labels, np.full(len(unlabelled), -1)]
-            extras["sites"] = self._site_of_row[rows]
-        classifier.fit(features[rows], labels, **extras)
+            extras["sites"] = features.sites[rows]
+        classifier.fit(features.X[rows], labels, **extras)
         self.classifier_ = classifier
         self.arrays_ = self.features_.arrays_ | getattr(classifier, "arrays_", {})
 
-    def _score(self, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return scores_of(self.classifier_, features[rows])
+    def _score(self, features: Rows, rows: np.ndarray) -> np.ndarray:
+        return scores_of(self.classifier_, features.X[rows], features.sites[rows])
 
     def restore(self, arrays: Arrays, sites: list[str], calibration: Calibration) -> Self:
         self.features_, self.classifier_ = map(clone, (self.pipeline[0], self.pipeline[1]))
@@ -74,8 +80,15 @@ class Baseline(ConnectomeClassifier[np.ndarray]):
         return super().restore(arrays, sites, calibration)
 
 
-def scores_of(classifier: Any, X: np.ndarray) -> np.ndarray:
+def scores_by_site(classifier: Any) -> bool:
+    method = getattr(classifier, "decision_function", None) or classifier.predict_proba
+    return "sites" in signature(method).parameters
+
+
+def scores_of(classifier: Any, X: np.ndarray, sites: np.ndarray | None = None) -> np.ndarray:
     """Return any classifier's scores, above 0 where it calls the second class."""
+    extras = {"sites": sites} if scores_by_site(classifier) else {}
     if hasattr(classifier, "decision_function"):
-        return np.asarray(classifier.decision_function(X), float).ravel()
-    return np.asarray(logit(np.clip(classifier.predict_proba(X)[:, -1], 1e-6, 1 - 1e-6)), float)
+        return np.asarray(classifier.decision_function(X, **extras), float).ravel()
+    positive = classifier.predict_proba(X, **extras)[:, -1]
+    return np.asarray(logit(np.clip(positive, 1e-6, 1 - 1e-6)), float)
