@@ -73,7 +73,7 @@ def simulate(design: Design, seed: int, draw: int = 0, times: int = 1) -> Cohort
     return Cohort(
         table.assign(sex="", known_label=False, person=table.index, participant_id=table.index),
         store | {"has_fmri": np.ones(len(rows), bool), "checksum": np.arange(len(rows))},
-        pd.DataFrame(np.nan, range(REGIONS), list("xyz")),
+        pd.DataFrame(np.nan, range(REGIONS), list("xyz")).assign(name=list("abcdefghijkl")),
         ("control", "patient"),
     )
 
