@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hyperviz.nn.geometry import clip, unit_scale
-from hyperviz.nn.kernels import KernelFeatures, RowLength, project_rows
+from hyperviz.nn.geometry import clip, length, unit_scale
+from hyperviz.nn.kernels import project_rows
 from hyperviz.nn.layers import HyperbolicLinear
 
 WIDTH, HEADS = 64, 4
@@ -18,7 +18,7 @@ _MAX_RADIUS = 1 - 1e-3
 
 def kernel_factor(x: Tensor, curvature: float) -> Tensor:
     """Return f such that K(x) = log₀(proj(x)) = f·x."""
-    radius = RowLength.apply(x) * unit_scale(curvature)
+    radius = length(x) * unit_scale(curvature)
     return radius.clamp_max(_MAX_RADIUS).atanh() / radius
 
 
@@ -53,8 +53,8 @@ class KernelLayer(nn.Module):
     def activate(self, z: Tensor, rectify: bool) -> Tensor:
         if not self.cosine_weight:
             return z.relu() if rectify else functional.elu(z)
-        features: Tensor = KernelFeatures.apply(z, self.cosine_weight, rectify)
-        return features
+        activated = z.relu() if rectify else nn.functional.elu(z)
+        return torch.add(activated, z.cos(), alpha=self.cosine_weight)
 
 
 class KernelConvolution(KernelLayer):

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hyperviz.nn.geometry import bias_weights, length, rim_factor
+from hyperviz.nn.geometry import length, rim_factor
 
 _HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 
@@ -17,7 +17,7 @@ def _first_order(backward: Callable[..., Any]) -> Callable[..., Any]:
 
     def guarded(ctx: Any, *grads: Tensor) -> Any:
         if torch.is_grad_enabled():
-            raise NotImplementedError("hyperviz's layers have no second derivatives.")
+            raise NotImplementedError("H2MSDA's convolutions have no second derivatives.")
         return backward(ctx, *grads)
 
     return guarded
@@ -34,33 +34,6 @@ def project_rows(rows: Tensor, weight: Tensor) -> Tensor:
         return rows @ weight.T
     image = rows.unsqueeze(2).permute(0, 3, 1, 2)
     return functional.conv2d(image, weight[..., None, None]).permute(0, 2, 3, 1).squeeze(2)
-
-
-class MobiusBias(torch.autograd.Function):
-    """α·u + β·b (see `bias_weights`). Autograd differentiates only the scalars of each row."""
-
-    @staticmethod
-    def forward(ctx: Any, u: Tensor, bias: Tensor) -> Tensor:
-        scalars = [length(u), (u @ bias).unsqueeze(-1), bias @ bias]
-        with torch.enable_grad():
-            ctx.scalars = [scalar.requires_grad_() for scalar in scalars]
-            ctx.weights = alpha, beta = bias_weights(*scalars)
-        ctx.save_for_backward(u, bias)
-        return (alpha * u).addcmul_(beta, bias)
-
-    @staticmethod
-    @_first_order
-    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, Tensor]:
-        (u, bias), (alpha, beta), (grad,) = ctx.saved_tensors, ctx.weights, grads
-        buffer = grad * u
-        by_weight = buffer.sum(-1, keepdim=True), (grad @ bias).unsqueeze(-1)
-        by_norm, by_along, by_square = torch.autograd.grad(
-            ctx.weights, ctx.scalars, by_weight, retain_graph=True
-        )
-        by_u = torch.mul(grad, alpha, out=buffer).addcmul_(u, by_norm / ctx.scalars[0])
-        flat = -1, len(bias)
-        by_bias = beta.flatten() @ grad.reshape(flat) + by_along.flatten() @ u.reshape(flat)
-        return by_u.addcmul_(by_along, bias), by_bias + 2 * by_square * bias
 
 
 class BlockConvolution(torch.autograd.Function):
@@ -126,40 +99,3 @@ class SymmetricProduct(torch.autograd.Function):
     @_first_order
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         return SymmetricProduct.forward(ctx, grads[0].contiguous(), *ctx.matrix), None, None, None
-
-
-class KernelFeatures(torch.autograd.Function):
-    """ELU(z) + λ·cos(z), or with `rectify` ReLU(z) + λ·cos(z)."""
-
-    @staticmethod
-    def forward(ctx: Any, z: Tensor, cosine_weight: float, rectify: bool) -> Tensor:
-        activated = z.relu() if rectify else functional.elu(z)
-        ctx.save_for_backward(z, activated)
-        ctx.cosine_weight, ctx.rectify = cosine_weight, rectify
-        cosine = z.cos()
-        return torch.add(activated, cosine, alpha=cosine_weight, out=cosine)
-
-    @staticmethod
-    @_first_order
-    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, None, None]:
-        z, activated = ctx.saved_tensors
-        if ctx.rectify:
-            by_z = torch.ops.aten.threshold_backward(grads[0], activated, 0)
-        else:
-            by_z = torch.ops.aten.elu_backward(grads[0], 1, 1, 1, True, activated)
-        return by_z.addcmul_(z.sin(), grads[0], value=-ctx.cosine_weight), None, None
-
-
-class RowLength(torch.autograd.Function):
-    """`length`, whose backward pass in torch goes over the rows three times."""
-
-    @staticmethod
-    def forward(ctx: Any, rows: Tensor) -> Tensor:
-        ctx.save_for_backward(rows, norm := length(rows))
-        return norm
-
-    @staticmethod
-    @_first_order
-    def backward(ctx: Any, *grads: Tensor) -> Tensor:
-        rows, norm = ctx.saved_tensors
-        return rows * (grads[0] / norm)

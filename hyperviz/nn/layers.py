@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hyperviz.nn.geometry import to_ball, unit_scale
-from hyperviz.nn.kernels import BlockConvolution, MobiusBias, project_rows
+from hyperviz.nn.geometry import bias_weights, length, to_ball, unit_scale
+from hyperviz.nn.kernels import BlockConvolution, project_rows
 
 
 def dropout(values: Tensor, rate: float, training: bool) -> Tensor:
@@ -36,9 +36,9 @@ class HyperbolicLinear(nn.Module):
 
     def forward(self, v: Tensor) -> Tensor:
         weight = dropout(self.weight, self.weight_dropout, self.training)
-        moved: Tensor = MobiusBias.apply(
-            project_rows(v, weight * self.scale), to_ball(self.bias * self.scale)
-        )
+        u, bias = project_rows(v, weight * self.scale), to_ball(self.bias * self.scale)
+        alpha, beta = bias_weights(length(u), (u @ bias).unsqueeze(-1), bias @ bias)
+        moved = torch.addcmul(alpha * u, beta, bias)
         return moved if self.scale == 1 else moved / self.scale
 
 

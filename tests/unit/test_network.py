@@ -8,7 +8,13 @@ import pytest
 import torch
 
 from hyperviz.models.recipes import H2MSDA_PAPER, H2msdaRecipe
-from hyperviz.nn import HyperbolicLinear, geometry
+from hyperviz.nn import (
+    CommunityConvolution,
+    HyperbolicLinear,
+    KernelAttention,
+    geometry,
+    prepare_graph,
+)
 from hyperviz.nn.disk import flatten_to_disk
 from hyperviz.nn.graphs import Graphs
 from hyperviz.nn.h2msda import H2msdaNetwork
@@ -173,10 +179,22 @@ def test_the_disk_is_exact_for_a_plane_and_keeps_every_call(seed):
 
 
 @pytest.mark.parametrize("shape", [(5,), (4, 5), (2, 4, 5)])
-def test_a_layer_has_true_gradients_and_refuses_second_ones(shape):
+def test_the_linear_layer_has_true_first_and_second_derivatives(shape):
     torch.manual_seed(0)
     layer, x = HyperbolicLinear(5, 3).double(), torch.rand(shape).double().requires_grad_()
     torch.nn.init.normal_(layer.bias, std=0.2)
     assert torch.autograd.gradcheck(layer, x)
+    assert torch.autograd.gradgradcheck(layer, x)
+
+
+def test_attention_has_true_second_derivatives():
+    torch.manual_seed(0)
+    layer, x = KernelAttention(5, 1).double(), torch.rand(1, 4, 5).double().requires_grad_()
+    graph = prepare_graph(torch.rand(1, 4, 4).double(), attention=True)
+    assert torch.autograd.gradgradcheck(lambda x: layer(x, graph).sum(1), x)
+
+
+def test_the_community_convolution_refuses_second_derivatives():
+    x = torch.rand(2, 5, 8).requires_grad_()
     with pytest.raises(NotImplementedError, match="second derivatives"):
-        torch.autograd.grad(layer(x).sum(), x, create_graph=True)
+        torch.autograd.grad(CommunityConvolution([2, 3], 8)(x).sum(), x, create_graph=True)
