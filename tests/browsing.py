@@ -13,6 +13,14 @@ from playwright.sync_api import expect, sync_playwright
 expect.set_options(timeout=30_000)
 # A name that is not this machine's, which the browser resolves to loopback, as in DNS rebinding.
 OTHER_NAME = "elsewhere.test"
+TABS = {
+    "Overview": "auc",
+    "Poincaré embeddings": "people",
+    "Community maps": "glass-brain",
+    "Attention": "attention",
+    "Site alignment": "sites",
+    "Person": "connections",
+}
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Take scans in the forms in which nilearn's and scikit-learn's users have them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -24,7 +24,7 @@ def region_names(X: Any) -> list[str] | None:
     """Return the names that the first scan gives its regions, if it does."""
     if isinstance(X, Scans):
         return list(X.names) or None
-    named = (_names_of(values, kind) for kind, values in _records(X)[0].items())
+    named = (_names_of(values, kind) for kind, values in next(_records(X)).items())
     return next(filter(None, named), None)
 
 
@@ -53,7 +53,7 @@ def as_scans(
     only_pearson: bool = False,
 ) -> Scans:
     """Return `Scans`, with the regions that have names in the order of `names`."""
-    scans = X if isinstance(X, Scans) else _stacked(_records(X), names, only_pearson)
+    scans = X if isinstance(X, Scans) else _stacked(list(_records(X)), names, only_pearson)
     try:
         if (order := _order(scans.names, names)) is not None:
             scans = scans.with_regions(order)
@@ -70,27 +70,24 @@ def as_scans(
     return scans.with_columns(**columns)
 
 
-def _records(X: Any) -> list[dict[str, Any]]:
+def _records(X: Any) -> Iterator[dict[str, Any]]:
     if issparse(X):
         raise TypeError(f"{_FORMS}, and not a sparse matrix.")
     items = X.to_dict("records") if isinstance(X, pd.DataFrame) else list(X)
     if not items:
         raise ValueError("X has 0 scans, and at least one is needed.")
-    records: list[dict[str, Any]] = []
-    for item in items:
+    for row, item in enumerate(items):
         record = (
             item
             if isinstance(item, Mapping)
             else {"fc" if _is_matrix(item) else "timeseries": item}
         )
         if unknown := [k for k, value in record.items() if k not in _KINDS and np.ndim(value) == 2]:
-            raise ValueError(f"{_FORMS}. Scan {len(records)} has `{unknown[0]}`.")
-        records.append(
-            {key: value for key, value in record.items() if key in _KINDS and np.ndim(value)}
-        )
-        if not records[-1] or any(np.ndim(value) != 2 for value in records[-1].values()):
-            raise ValueError(f"{_FORMS}. Scan {len(records) - 1} is none of these.")
-    return records
+            raise ValueError(f"{_FORMS}. Scan {row} has `{unknown[0]}`.")
+        arrays = {key: value for key, value in record.items() if key in _KINDS and np.ndim(value)}
+        if not arrays or any(np.ndim(value) != 2 for value in arrays.values()):
+            raise ValueError(f"{_FORMS}. Scan {row} is none of these.")
+        yield arrays
 
 
 def _is_matrix(scan: Any) -> bool:

@@ -23,6 +23,14 @@ def each(
     return [function(*make()) for make in arguments]
 
 
+def in_region_order(name: str, values: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """Return one of a store's arrays with its regions in this order."""
+    if values.ndim == 1:
+        return values
+    is_matrix = values.ndim == 3 and name != "region_features"
+    return np.ascontiguousarray(values[:, order[:, None], order] if is_matrix else values[:, order])
+
+
 @dataclass(frozen=True, repr=False)
 class Scans:
     """Some `rows` of a `store` of arrays, which subsets share. Indexing takes a subset.
@@ -69,14 +77,9 @@ class Scans:
 
     def with_regions(self, order: np.ndarray) -> Self:
         """Return a copy of these scans with the regions in another order."""
-        store = {name: self.array(name) for name in self.store}
-        for name, values in store.items():
-            if values.ndim > 1:
-                is_matrix = values.ndim == 3 and name != "region_features"
-                store[name] = values[:, order[:, None], order] if is_matrix else values[:, order]
         return replace(
             self,
-            store=store,
+            store={name: in_region_order(name, self.array(name), order) for name in self.store},
             rows=np.arange(len(self)),
             coordinates=self.coordinates[order],
             names=tuple(self.names[region] for region in order),

@@ -22,7 +22,7 @@ from hyperviz.data.scan_table import ScanTable
 from hyperviz.data.schema import AsTrained, Schema
 from hyperviz.errors import InputError, listing
 from hyperviz.evaluation.wording import FEW_TIME_POINTS, HIGH_MOTION_MM
-from hyperviz.features.scans import MEASURES, STRUCTURAL
+from hyperviz.features.scans import MEASURES, STRUCTURAL, in_region_order
 from hyperviz.models import entry
 from hyperviz.progress import Report
 from hyperviz.runs.folder import Run, reading
@@ -132,9 +132,7 @@ def adapt_new_scans(
     store["checksum"] = scans.array("checksum")
     by_region = [*measures, *["spearman", "present", "amplitudes"] * ("fmri" in modalities)]
     for name in (name for name in by_region if name in scans.store):
-        values = scans.array(name)[:, order]
-        is_matrix = values.ndim == 3 and name != "region_features"
-        store[name] = np.ascontiguousarray(values[:, :, order] if is_matrix else values)
+        store[name] = in_region_order(name, scans.array(name), order)
     table = scans.table.assign(label=roster.used["label"].to_numpy())  # even if of one class
     scans = replace(scans, table=table, store=store, regions=run.regions)
     return _in_runs_terms(run, model, scans, options)

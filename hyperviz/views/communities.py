@@ -6,12 +6,6 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from hyperviz.data.cohort import Cohort
-from hyperviz.features.communities import Communities, find_communities
-from hyperviz.features.connectivity import mean_connectivity
-from hyperviz.models.recipes import CommunityRecipe
-from hyperviz.runs.reference import first_modality
-from hyperviz.settings import Settings
 from hyperviz.views.brain import NO_COORDINATES, community_traces, cortex_figure, glass_brain_figure
 from hyperviz.views.cards import Card
 from hyperviz.views.pieces import Column, Piece, Row, Search, Slot
@@ -95,11 +89,3 @@ def gradient_figure(communities: CommunityMap, highlighted: Sequence[int] = ()) 
         yaxis={"title": "Region" if one else "Gradient 2"},
         showlegend=False,
     )
-
-
-def cohort_communities(scans: Cohort, settings: Settings) -> Communities:
-    """Find the communities of a whole cohort, as H2MSDA would of its training scans."""
-    recipe = settings.recipe("h2msda")[1]
-    assert isinstance(recipe, CommunityRecipe)
-    mean = mean_connectivity(*first_modality(scans))
-    return find_communities(mean, recipe.n_gradients, recipe.n_communities)

@@ -20,6 +20,7 @@ from hyperviz.views.style import (
     LEGEND_BELOW,
     NO_VALUE,
     Trace,
+    error_bars,
     figure,
     model_colour,
     text,
@@ -155,12 +156,7 @@ def auc_figure(metrics: pd.DataFrame, main_model: str) -> go.Figure:
                 "name": model,
                 "x": [columns.index(site) + offset for site in own["site"]],
                 "y": own["auc"],
-                "error_y": {
-                    "array": own["auc_high"] - own["auc"],
-                    "arrayminus": own["auc"] - own["auc_low"],
-                    "width": 0,
-                    "thickness": 1.5,
-                },
+                "error_y": error_bars(own["auc"], own["auc_low"], own["auc_high"]),
                 "marker": {
                     "color": model_colour(model, main_model),
                     "size": 9,

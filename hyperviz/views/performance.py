@@ -12,7 +12,7 @@ from hyperviz.files import write_csv, write_text
 from hyperviz.runs.comparison import Comparison
 from hyperviz.runs.folder import Run
 from hyperviz.views.cards import Card, figure_card
-from hyperviz.views.style import CHANCE, INK, LEGEND_BELOW, figure, text, texts
+from hyperviz.views.style import CHANCE, INK, LEGEND_BELOW, error_bars, figure, text, texts
 from hyperviz.views.tables import latex_table
 
 WITHIN_SITES = (
@@ -99,12 +99,7 @@ def _forest(
             "name": name,
             "y": texts(own["model"]),
             "x": own["value"],
-            "error_x": {
-                "array": own["high"] - own["value"],
-                "arrayminus": own["value"] - own["low"],
-                "width": 0,
-                "thickness": 1.5,
-            },
+            "error_x": error_bars(own["value"], own["low"], own["high"]),
             "marker": {"color": colour, "size": 9, "symbol": symbol},
             "hovertemplate": "%{y}: %{x:.3f}<extra></extra>",
         }

@@ -153,3 +153,7 @@ def subplots(
     for column, traces in enumerate(panels.values(), start=1):
         picture.add_traces(list(traces), rows=1, cols=column)
     return picture.update_annotations(font_size=12)
+
+
+def error_bars(value: pd.Series, low: pd.Series, high: pd.Series) -> dict[str, object]:
+    return {"array": high - value, "arrayminus": value - low, "width": 0, "thickness": 1.5}

@@ -9,22 +9,23 @@ import sys
 import nbformat
 import pandas as pd
 import pytest
-from browsing import OTHER_NAME, chosen, chromium, click_at, free_port, open_tab, server, visit
+from browsing import (
+    OTHER_NAME,
+    TABS,
+    chosen,
+    chromium,
+    click_at,
+    free_port,
+    open_tab,
+    server,
+    visit,
+)
 from helpers import HOSTILE_ID, HOSTILE_SITE, ROOT, command, train
 from playwright.sync_api import expect
 
 from hyperviz.cli import main
 from hyperviz.runs.folder import Run
 from hyperviz.runs.summary import summarize_run
-
-TABS = {
-    "Overview": "auc",
-    "Poincaré embeddings": "people",
-    "Community maps": "glass-brain",
-    "Attention": "attention",
-    "Site alignment": "sites",
-    "Person": "connections",
-}
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import subprocess
 
 import nbformat
 import pytest
-from browsing import chromium, free_port, open_tab, server, visit
+from browsing import TABS, chromium, free_port, open_tab, server, visit
 from helpers import ROOT, command
 from nbclient import NotebookClient
 
@@ -69,18 +69,10 @@ def test_train_site_shows_each_step_as_simulated_and_names_nobody(alone):
 
 
 def test_a_run_from_train_site_alone_opens_whole_in_the_dashboard(alone):
-    tabs = {
-        "Overview": "auc",
-        "Poincaré embeddings": "people",
-        "Community maps": "glass-brain",
-        "Attention": "attention",
-        "Site alignment": "sites",
-        "Person": "connections",
-    }
     port = free_port()
     line = command("hyperviz", "serve", alone / "run", "--no-browser", "--port", port)
     with server(line, port) as url, chromium() as browser, visit(browser, url) as page:
-        for name, card in tabs.items():
+        for name, card in TABS.items():
             open_tab(page, name, card)
             assert not page.get_by_text("unfinished").count()
 
